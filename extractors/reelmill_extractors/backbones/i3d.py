@@ -1,0 +1,65 @@
+"""The `i3d` operator."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from reelmill.operators import Compute, Device
+from reelmill.weights import Weights
+from reelmill.weights.local import named_or_file
+from reelmill.weights.named import named_checkpoints
+from reelmill_extractors.snippets import MAX_WINDOW_ROWS, EitherSpelling, Precision, SnippetOperator
+
+# Fewer frames leave nothing after the network's three temporal halvings and its final pool of two steps.
+MIN_WINDOW_ROWS = 9
+
+
+class I3d(SnippetOperator):
+    """Inception-I3D's pooled features of RGB or flow snippets: (T, 1024)."""
+
+    version = 1
+    takes = ("frames", "flow")
+    takes_tensors = True
+    gives = "features"
+
+    weights: str
+    window: int = Field(16, ge=MIN_WINDOW_ROWS, le=MAX_WINDOW_ROWS)
+    crop: Annotated[Literal["center", "resize"], EitherSpelling] = "center"
+    size: int = Field(224, ge=32, le=1024)
+    precision: Precision = "float32"
+
+    def find_weights(self, folder: Path) -> Weights:
+        return named_or_file(self.weights, folder)
+
+    def check_input(self, kind: str) -> None:
+        checkpoint = named_checkpoints().get(self.weights)
+        if checkpoint and checkpoint.takes != kind:
+            raise ValueError(f"gives {kind}, but {self.weights} was trained on {checkpoint.takes}")
+
+    def batch_size(self, device: Device) -> int:
+        # On a CPU larger batches are no faster; only overlapping windows gain, by sharing their preprocessing.
+        return max(1, 256 // self.window) if device.is_gpu else max(1, min(self.window // self.stride, 16))
+
+    def setup(self, device: Device, weights: Path | None) -> Compute:
+        import torch
+
+        from reelmill.errors import UserError
+        from reelmill.windows import Windows
+        from reelmill_extractors.backbones.i3d_checkpoint import load_i3d
+        from reelmill_extractors.backbones.i3d_input import network_input
+        from reelmill_extractors.inference import network_compute
+
+        assert weights
+        dtype = getattr(torch, self.precision)
+        network = load_i3d(weights).to(device.name, dtype)
+
+        def forward(windows: Windows) -> torch.Tensor:
+            if windows.rows[0].shape[-1] != network.channels:
+                trained_on = "frames" if network.channels == 3 else "flow"
+                raise UserError(f"{weights} was trained on {trained_on}. Change the stage's `input` or its `weights`.")
+            rows = network_input(windows.rows, self.crop, self.size, device.name).to(dtype)
+            groups = torch.as_tensor(windows.indices, device=device.name).split(len(windows) if device.is_gpu else 1)
+            return torch.cat([network(rows[group].permute(0, 4, 1, 2, 3)) for group in groups])
+
+        return network_compute(device, forward)

@@ -1,0 +1,76 @@
+"""Finding, loading and feeding timm's image models."""
+
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from torch import nn
+from torch.nn.functional import interpolate
+
+from reelmill.errors import UserError, suggestion
+from reelmill_extractors.inference import check_shapes, read_state_dict
+
+
+def _check_name(name: str) -> None:
+    tagged = timm.list_pretrained()
+    if not timm.is_model(name) or ("." in name and name not in tagged):
+        raise UserError(f'timm has no model "{name}". {suggestion(name, [*timm.list_models(), *tagged])}')
+
+
+def hub_repository(name: str) -> str:
+    """The repository of `resnet18`, `resnet18.a1_in1k`, or `owner/repository`."""
+    if "/" in name:
+        return name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    _check_name(name)
+    config = timm.get_pretrained_cfg(name)
+    if not config or not config.hf_hub_id:
+        raise UserError(f'timm has no published weights for "{name}". Give a checkpoint as `weights`.')
+    return config.hf_hub_id
+
+
+def load_timm_model(name: str, weights: Path) -> nn.Module:
+    """The model without its classifier, from a hub snapshot's folder or from a checkpoint of architecture `name`."""
+    if weights.is_dir():
+        try:
+            return timm.create_model(f"local-dir:{weights}", pretrained=True, num_classes=0)
+        except (KeyError, RuntimeError) as error:
+            raise UserError(f'"{name}" is not a model that this timm can load ({error}).') from None
+    _check_name(name)
+    model = timm.create_model(name, num_classes=0)
+    # A checkpoint may have been tuned for any classes, or for none.
+    classifiers = np.atleast_1d(model.pretrained_cfg.get("classifier") or [])
+    state = read_state_dict(weights)
+    expected = {key: tuple(tensor.shape) for key, tensor in model.state_dict().items()}
+    state = {
+        key: tensor for key, tensor in state.items() if key in expected or key.rpartition(".")[0] not in classifiers
+    }
+    check_shapes(weights, name, state, expected)
+    model.load_state_dict(state, strict=False)
+    return model
+
+
+class FrameEncoder:
+    """Applies a model with the input size, crop, mean and spread that timm records for it."""
+
+    def __init__(self, model: nn.Module, crop: str, precision: str, device: str) -> None:
+        self._config = timm.data.resolve_model_data_config(model)
+        self._crop, self._device, self._dtype = crop, device, getattr(torch, precision)
+        self._model = model.eval().to(device, self._dtype)
+        self._mean, self._spread = (
+            255 * torch.tensor(self._config[key], device=device).view(-1, 1, 1) for key in ("mean", "std")
+        )
+
+    def __call__(self, frames: np.ndarray) -> torch.Tensor:
+        """(B, H, W, 3) uint8 -> (B, D)."""
+        pixels = torch.from_numpy(frames).to(self._device).permute(0, 3, 1, 2).float()
+        height, width = self._config["input_size"][1:]
+        size = (height, width)
+        if self._crop == "center":
+            covering = [int(side / self._config["crop_pct"]) for side in size]
+            zoom = max(side / have for side, have in zip(covering, frames.shape[1:3], strict=True))
+            size = (max(int(frames.shape[1] * zoom), covering[0]), max(int(frames.shape[2] * zoom), covering[1]))
+        mode = "bilinear" if self._config["interpolation"] == "bilinear" else "bicubic"
+        top, left = round((size[0] - height) / 2), round((size[1] - width) / 2)
+        pixels = interpolate(pixels, size, mode=mode, antialias=True)[..., top : top + height, left : left + width]
+        return self._model(((pixels.clamp(0, 255) - self._mean) / self._spread).to(self._dtype)).flatten(1)

@@ -1,0 +1,57 @@
+"""The parameters of dual TV-L1, and the pyramid that they imply."""
+
+from dataclasses import dataclass
+from typing import Any
+
+MIN_LEVEL_PIXELS = 16
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "fast": {},
+}
+
+
+@dataclass(frozen=True)
+class Tvl1Settings:
+    """The parameters and defaults of `cv2.optflow.DualTVL1OpticalFlow`."""
+
+    tau: float = 0.25
+    lambda_: float = 0.15
+    theta: float = 0.3
+    scales: int = 5
+    scale_step: float = 0.8
+    warps: int = 5
+    epsilon: float = 0.01
+    inner_iterations: int = 30
+    outer_iterations: int = 10
+    gamma: float = 0.0
+    median_filter: int = 5
+
+    def __post_init__(self) -> None:
+        rules = {
+            "above 0": (("tau", "lambda_", "theta", "epsilon"), lambda value: value > 0),
+            "at least 1": (("scales", "warps", "inner_iterations", "outer_iterations"), lambda value: value >= 1),
+            "between 0 and 1": (("scale_step",), lambda value: 0 < value < 1),
+            "at least 0": (("gamma",), lambda value: value >= 0),
+            "1 (off), 3 or 5": (("median_filter",), lambda value: value in (1, 3, 5)),
+        }
+        for allowed, (names, is_allowed) in rules.items():
+            for name in names:
+                if not is_allowed(getattr(self, name)):
+                    raise ValueError(f"{name.rstrip('_')} should be {allowed}, not {getattr(self, name)}")
+
+    @classmethod
+    def of(cls, preset: str, **overrides: Any) -> "Tvl1Settings":
+        if preset not in PRESETS:
+            raise ValueError(f"preset should be {' or '.join(PRESETS)}, not {preset}")
+        return cls(**PRESETS[preset] | overrides)
+
+    def level_shapes(self, height: int, width: int) -> list[tuple[int, int]]:
+        """Each pyramid level's height and width, finest first."""
+        shapes = [(height, width)]
+        while len(shapes) < self.scales:
+            height, width = round(height * self.scale_step), round(width * self.scale_step)
+            if min(height, width) < MIN_LEVEL_PIXELS:
+                break
+            shapes.append((height, width))
+        return shapes

@@ -1,0 +1,76 @@
+"""The `tvl1` operator."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from reelmill.errors import SampleError
+from reelmill.operators import Compute, Device, Transform
+from reelmill.streams import Array
+from reelmill.windows import Window, Windows
+from reelmill_extractors.flow.estimate import MIN_FRAME_PIXELS, make_estimator
+from reelmill_extractors.flow.settings import Tvl1Settings
+
+
+class Tvl1(Transform):
+    """Dual TV-L1 optical flow, (T, H, W, 2) pixels as (x, y). Row i runs from frame i to i + 1; the last repeats."""
+
+    version = 1
+    takes = ("frames",)
+    gives = "flow"
+
+    backend: Literal["reelmill", "opencv"] = "reelmill"
+    bound: PositiveFloat = 20.0
+    preset: Literal["default", "fast"] = "default"
+    # Each of these overrides the preset.
+    tau: float | None = None
+    lambda_: float | None = Field(None, alias="lambda")
+    theta: float | None = None
+    scales: int | None = None
+    scale_step: float | None = None
+    warps: int | None = None
+    epsilon: float | None = None
+    inner_iterations: int | None = None
+    outer_iterations: int | None = None
+    gamma: float | None = None
+    median_filter: int | None = None
+
+    @model_validator(mode="after")
+    def _has_valid_settings(self) -> Self:
+        self._settings()
+        return self
+
+    def _settings(self) -> Tvl1Settings:
+        overrides = self.model_dump(include={field.name for field in fields(Tvl1Settings)}, exclude_none=True)
+        return Tvl1Settings.of(self.preset, **overrides)
+
+    def parameters(self) -> dict[str, Any]:
+        resolved = {name.rstrip("_"): value for name, value in asdict(self._settings()).items()}
+        return {"backend": self.backend, "bound": self.bound, **resolved}
+
+    def int8_bound(self) -> float:
+        return self.bound
+
+    def sliding_window(self) -> Window:
+        return Window(size=2, edges="repeat")
+
+    def batch_size(self, device: Device) -> int:
+        return 64 if device.is_gpu else 8 * device.threads
+
+    def setup(self, device: Device, weights: Path | None) -> Compute:
+        import cv2
+
+        # OpenCV ignores the usual thread limits, and the estimator already spreads pairs over threads.
+        cv2.setNumThreads(1)
+        estimate = make_estimator(self._settings(), self.backend, device.name, device.threads)
+
+        def compute(windows: Windows) -> Array:
+            if min(windows.rows[0].shape[:2]) < MIN_FRAME_PIXELS:
+                raise SampleError(f"flow needs frames of {MIN_FRAME_PIXELS} pixels a side. Set short_side in `decode`")
+            order = [*windows.indices[:, 0], windows.indices[-1, 1]]
+            return estimate(np.stack([cv2.cvtColor(windows.rows[index], cv2.COLOR_RGB2GRAY) for index in order]))
+
+        return compute

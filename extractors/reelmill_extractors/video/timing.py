@@ -1,0 +1,84 @@
+"""When each frame is on display, and which frames a new frame rate picks. All times are exact seconds."""
+
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Generic, NamedTuple, TypeVar
+
+from reelmill.errors import SampleError
+
+Frame = TypeVar("Frame")
+
+# The most frames by which H.264 and HEVC may reorder.
+REORDER_DEPTH = 16
+# In broadcast formats a longer gap is a jump of the clock, as in FFmpeg.
+CLOCK_JUMP_SECONDS = 10
+MAX_GAP_SECONDS = 3600
+
+
+class Timed(NamedTuple, Generic[Frame]):
+    frame: Frame
+    start: Fraction
+    end: Fraction
+
+
+def without_clock_jumps(
+    frames: Iterable[tuple[Frame, Fraction | None]], period: Fraction, clock_may_jump: bool
+) -> Iterator[tuple[Frame, Fraction]]:
+    """Carry on one period later where a timestamp is missing, or restarts as in recordings joined end to end."""
+    offset, latest = Fraction(0), None
+    for frame, stamp in frames:
+        if latest is None:
+            latest = time = stamp or Fraction(0)
+        elif stamp is None:
+            time = latest + period
+        else:
+            gap = stamp + offset - latest
+            if gap < -REORDER_DEPTH * period or (clock_may_jump and gap > CLOCK_JUMP_SECONDS):
+                offset += period - gap
+            elif gap > MAX_GAP_SECONDS:
+                raise SampleError(f"its timestamps jump by {float(gap):,.0f} s, over the limit of {MAX_GAP_SECONDS} s")
+            time = stamp + offset
+        latest = max(latest, time)
+        yield frame, time
+
+
+def with_sorted_times(frames: Iterable[tuple[Frame, Fraction]]) -> Iterator[tuple[Frame, Fraction]]:
+    """Keep the frames' order and sort their times. AVI with B-frames stamps frames in decoding order."""
+    waiting: deque[Frame] = deque()
+    times: list[Fraction] = []
+    for frame, time in frames:
+        waiting.append(frame)
+        heapq.heappush(times, time)
+        if len(waiting) > REORDER_DEPTH:
+            yield waiting.popleft(), heapq.heappop(times)
+    yield from zip(waiting, sorted(times), strict=True)
+
+
+def on_display(frames: Iterable[tuple[Frame, Fraction]], period: Fraction, tick: Fraction) -> Iterator[Timed[Frame]]:
+    """Start at zero, and end each frame where the next begins. The last one lasts one period."""
+    shown, origin = None, Fraction(0)
+    for frame, time in frames:
+        if shown is None:
+            origin, start = time, Fraction(0)
+        else:
+            # Undo rounding to the container's tick, which would make resampling stutter.
+            regular = round((time - origin) / period) * period
+            start = regular if abs(time - origin - regular) <= tick < period / 2 else time - origin
+            start = start if start > shown.start else shown.end
+            yield shown._replace(end=start)
+        shown = Timed(frame, start, start + period)
+    if shown:
+        yield shown
+
+
+def resampled(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Timed[Frame]]:
+    """Row k shows the frame that is on display just before (k + 1/2) / fps. A video always gives one row or more."""
+    row, shown = 0, None
+    for shown in frames:
+        while Fraction(2 * row + 1, 2) <= shown.end * fps:
+            yield Timed(shown.frame, row / fps, (row + 1) / fps)
+            row += 1
+    if shown and not row:
+        yield Timed(shown.frame, Fraction(0), 1 / fps)

@@ -1,0 +1,37 @@
+"""The errors that users see without a traceback, and help with wording them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Nothing can go on until the user changes something. The message says what, where and how."""
+
+
+class NotFoundError(UserError, KeyError):
+    """A look-up by name failed."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class SampleError(Exception):
+    """One sample cannot be processed, and trying again with the same file and settings will not help."""
+
+
+def listing(names: Iterable[object], limit: int = 10) -> str:
+    """`a, b, c and 7 more`."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
+
+
+def suggestion(wrong: object, choices: Iterable[str]) -> str:
+    """A sentence with the nearest choice, or else with all of them."""
+    choices = list(choices)
+    if near := get_close_matches(str(wrong).lower(), choices, n=1):
+        return f'Did you mean "{near[0]}"?'
+    return f"Choose from: {listing(choices, 20)}." if choices else "There are none."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,83 @@
+"""Writing files whole or not at all, and recognising files by content."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from reelmill.errors import UserError
+
+
+def temporary_name(path: Path) -> Path:
+    """A name beside `path` that no other process picks. Unlike `mkstemp`, it leaves permissions to the umask."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
+
+
+def publish(temporary: Path, path: Path) -> None:
+    with temporary.open("rb+") as file:
+        os.fsync(file.fileno())
+    temporary.replace(path)
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Give a temporary path to write, which becomes `path` if the block succeeds."""
+    temporary = temporary_name(path)
+    try:
+        yield temporary
+        publish(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
+    with atomically(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=indent))
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(
+            f"{path} is damaged ({error}). Delete it and run `reelmill run`; no features are lost."
+        ) from None
+
+
+def read_text(path: Path, limit_megabytes: int) -> str:
+    """Read a file that a user wrote."""
+    try:
+        if path.stat().st_size > limit_megabytes * 1e6:
+            raise UserError(f"{path} is larger than the limit of {limit_megabytes} MB. Is it the right file?")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from None
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+class Stamp(NamedTuple):
+    """While this stays the same, a file need not be hashed again. Copying can preserve `modified_ns` but not `changed_ns`."""
+
+    size_bytes: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)

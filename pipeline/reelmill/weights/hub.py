@@ -1,0 +1,47 @@
+"""Weights on the Hugging Face hub."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from reelmill.errors import UserError
+from reelmill.weights import Identity
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """A store stays with the commit that it first saw, so that an edit on the hub orphans no features."""
+
+    name: str
+    revision: str | None
+    # The first should be small: it is downloaded to learn the commit.
+    files: tuple[str, ...]
+    find_repository: Callable[[str], str] = str
+
+    @property
+    def label(self) -> str:
+        return f"hub:{self.name}@{self.revision or 'main'}"
+
+    def identify(self, remembered: Identity | None) -> Identity:
+        if remembered:
+            return remembered
+        repository = self.find_repository(self.name)
+        snapshot = self._download(repository, self.files[0], self.revision).parent
+        return {"id": f"{repository}@{snapshot.name}"}
+
+    def fetch(self, identity: Identity) -> Path:
+        """The folder that holds the files."""
+        repository, commit = identity["id"].split("@")
+        paths = [self._download(repository, file, commit) for file in self.files]
+        return paths[0].parent
+
+    def _download(self, repository: str, file: str, revision: str | None) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(repository, file, revision=revision))
+        except Exception as error:  # The client's errors, and those of its HTTP library, share no base class.
+            raise UserError(
+                f"{file} of {repository} could not be had from the model hub ({str(error).splitlines()[0]}). "
+                f"Check the name; for an offline machine, run `hf download {repository}` elsewhere and copy HF_HOME."
+            ) from None

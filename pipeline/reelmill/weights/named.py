@@ -1,0 +1,88 @@
+"""Published checkpoints that are known by name, and downloaded on first use."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from http.client import HTTPException
+from importlib.metadata import entry_points
+from pathlib import Path
+from urllib.request import urlopen
+
+from reelmill.errors import UserError
+from reelmill.files import atomically, file_digest
+from reelmill.weights import Identity
+
+TIMEOUT_SECONDS = 20
+
+
+def weights_folder() -> Path:
+    cache_folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("REELMILL_WEIGHTS") or cache_folder / "reelmill" / "weights").expanduser().absolute()
+
+
+def checksum_of(path: Path, algorithm: str) -> str:
+    """`sha256:...`, or `git-blob:...`, the id under which a git repository publishes a file."""
+    if algorithm == "sha256":
+        return f"sha256:{file_digest(path)}"
+    with path.open("rb") as file:
+        header = b"blob %d\0" % path.stat().st_size
+        return f"git-blob:{hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()}"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    label: str
+    # The kind of stream that it was trained on.
+    takes: str
+    url: str
+    checksum: str
+    licence: str
+    description: str
+
+    @property
+    def path(self) -> Path:
+        return weights_folder() / (self.label + Path(self.url).suffix)
+
+    def identify(self, remembered: Identity | None) -> Identity:
+        return {"id": self.checksum}
+
+    def fetch(self, identity: Identity | None = None) -> Path:
+        if not self.path.exists():
+            self._download()
+        elif not self._matches(self.path):
+            raise UserError(
+                f"{self.path} is not the published {self.label}: its checksum should be {self.checksum}. "
+                "Delete it to download it again. To use other weights, give their path as `weights`."
+            )
+        return self.path
+
+    def _matches(self, path: Path) -> bool:
+        return checksum_of(path, self.checksum.partition(":")[0]) == self.checksum
+
+    def _download(self) -> None:
+        from rich.console import Console
+        from rich.progress import wrap_file
+
+        cure = f"Download {self.url} and save it as {self.path}"
+        if os.environ.get("REELMILL_OFFLINE", "0") not in ("", "0"):
+            raise UserError(f"The weights {self.label} are missing, and REELMILL_OFFLINE forbids downloads. {cure}")
+        try:
+            with urlopen(self.url, timeout=TIMEOUT_SECONDS) as response, atomically(self.path) as temporary:
+                progress = wrap_file(
+                    response, response.length or 0, description=self.label, console=Console(stderr=True)
+                )
+                with progress as source, temporary.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                if not self._matches(temporary):
+                    raise UserError(f"The download of {self.label} has the wrong checksum, and was discarded. {cure}")
+        except (OSError, HTTPException) as error:
+            raise UserError(f"The weights {self.label} could not be downloaded ({error}). {cure}") from None
+
+
+@cache
+def named_checkpoints() -> dict[str, Checkpoint]:
+    return {
+        checkpoint.label: checkpoint for entry in entry_points(group="reelmill.weights") for checkpoint in entry.load()
+    }

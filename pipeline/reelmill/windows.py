@@ -1,0 +1,113 @@
+"""Sliding a window over a stream that arrives in blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reelmill.streams import Array, Rows
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which input rows make each output row. For N input rows:
+
+    - `drop`: (N - size) // stride + 1 rows, each spanning its window. The tail is dropped.
+    - `center`: ceil(N / stride) rows, each centred on an input row and timed like it. Both ends are padded.
+    - `repeat`: N rows at stride 1, each timed like its window's first row. The last result fills the tail.
+
+    Padding repeats the nearest row. A stream shorter than the window is padded to one window.
+    """
+
+    size: int = 1
+    stride: int = 1
+    edges: Literal["drop", "center", "repeat"] = "drop"
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A batch of windows. Overlapping windows share `rows`; `indices` is (windows, size), and points into them."""
+
+    rows: list[Array]
+    indices: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, part: slice) -> "Windows":
+        used, indices = np.unique(self.indices[part], return_inverse=True)
+        return Windows([self.rows[index] for index in used], indices)
+
+    def stack(self) -> np.ndarray:
+        """(windows, size, ...)."""
+        return np.stack(self.rows)[self.indices]
+
+
+class Batch(NamedTuple):
+    """Windows, and the rows to make of them. Where there are more rows than windows, the last result repeats."""
+
+    windows: Windows
+    start_seconds: np.ndarray
+    end_seconds: np.ndarray
+    padded: np.ndarray
+
+
+class _Row(NamedTuple):
+    data: Array
+    start_seconds: float
+    end_seconds: float
+    padded: bool
+
+
+class Slider:
+    """Cuts one stream into batches, holding only the rows that windows still need.
+
+    The batches do not depend on how the stream was cut into blocks.
+    """
+
+    def __init__(self, window: Window, batch_size: int) -> None:
+        self._window = window
+        self._batch_size = batch_size
+        self._lead = window.size // 2 if window.edges == "center" else 0
+        self._held: dict[int, _Row] = {}
+        self._rows_seen = 0
+        self._windows_done = 0
+
+    def push(self, rows: Rows) -> Iterator[Batch]:
+        size, stride = self._window.size, self._window.stride
+        for row in map(_Row, rows.data, rows.start_seconds, rows.end_seconds, rows.padded):
+            if (self._rows_seen + self._lead) % stride < size:
+                self._held[self._rows_seen] = row
+            self._rows_seen += 1
+        whole = (self._rows_seen + self._lead - size) // stride + 1
+        # `repeat` keeps one window back, so that the last batch has a result to repeat.
+        while whole - (self._window.edges == "repeat") >= self._windows_done + self._batch_size:
+            yield self._take(self._batch_size)
+
+    def finish(self) -> Iterator[Batch]:
+        size, stride, edges = self._window.size, self._window.stride, self._window.edges
+        total = -(-self._rows_seen // stride) if edges == "center" else max((self._rows_seen - size) // stride + 1, 1)
+        while self._rows_seen and (left := total - self._windows_done):
+            is_last = left <= self._batch_size
+            repeats = self._rows_seen - total if is_last and edges == "repeat" else 0
+            yield self._take(min(left, self._batch_size), repeats)
+
+    def _take(self, count: int, repeats: int = 0) -> Batch:
+        window, held = self._window, self._held
+        anchors = (self._windows_done + np.arange(count + repeats)) * window.stride
+        wanted = anchors[:count, None] - self._lead + np.arange(window.size)
+        positions = wanted.clip(0, self._rows_seen - 1)
+        used, indices = np.unique(positions, return_inverse=True)
+        padded = ((positions != wanted) | np.array([held[position].padded for position in used])[indices]).any(axis=1)
+        lasts = positions[:, -1] if window.edges == "drop" else anchors
+        batch = Batch(
+            Windows([held[position].data for position in used], indices),
+            np.array([held[position].start_seconds for position in anchors]),
+            np.array([held[position].end_seconds for position in lasts]),
+            np.pad(padded, (0, repeats), mode="edge"),
+        )
+        self._windows_done += count
+        first_needed = self._windows_done * window.stride - self._lead
+        self._held = {position: row for position, row in held.items() if position >= first_needed}
+        return batch
