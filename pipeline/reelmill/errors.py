@@ -8,6 +8,10 @@ class UserError(Exception):
     """Nothing can go on until the user changes something. The message says what, where and how."""
 
 
+class MachineError(UserError):
+    """The disk, the cluster or the like failed. No sample is to blame."""
+
+
 class NotFoundError(UserError, KeyError):
     """A look-up by name failed."""
 

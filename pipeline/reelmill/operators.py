@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from reelmill.sources.discovery import VIDEO_SUFFIXES
 from reelmill.streams import Array, Facts, Rows
 from reelmill.weights import Weights
 from reelmill.windows import Window, Windows
@@ -60,6 +61,10 @@ class Operator(Settings):
 
 class Source(Operator):
     """Turns a sample's file into a stream."""
+
+    # Which files in a folder are samples. Sources that read the same kind share one search, and one set of hashes.
+    reads: ClassVar[str] = "videos"
+    suffixes: ClassVar[frozenset[str]] = VIDEO_SUFFIXES
 
     @abstractmethod
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:

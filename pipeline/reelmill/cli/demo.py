@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reelmill.cli.options import Inline
+from reelmill.cli.run import run
+from reelmill.cli.train import train
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to put the clips, the config and the store.")] = Path(
+        "reelmill-demo"
+    ),
+    inline: Inline = False,
+) -> None:
+    """Draw some labelled clips, extract their features and train on them."""
+    from reelmill.demo.project import prepare_demo
+
+    config = prepare_demo(folder)
+    run(config=config, inline=inline)
+    train(config=config)
+    print(f"\nThe demo's config is {config}. Next, with one folder for each class of your own videos:")
+    print("  reelmill init path/to/videos && reelmill run && reelmill train")

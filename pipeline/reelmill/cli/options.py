@@ -1,0 +1,13 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_CONFIG = Path("stages.yaml")
+
+ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The config file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+StageNames = Annotated[list[str] | None, typer.Argument(help="Only these stages, and what they need.")]
+Inline = Annotated[bool, typer.Option("--inline", help="Work in this process, without Ray.")]

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, StageNames
+from reelmill.cli.output import print_costs, print_failures, print_json
+
+SHOWN_FAILURES = 20
+
+
+def run(
+    stages: StageNames = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    inline: Inline = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try files that failed before.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compute whatever the store still lacks."""
+    from reelmill.config import load_config
+    from reelmill.planning import make_plan
+    from reelmill.progress import say
+    from reelmill.running import run_plan
+
+    plan = make_plan(load_config(config), stages or (), retry_failed)
+    for note in plan.notes():
+        say(note)
+    result = run_plan(plan, inline)
+    if as_json:
+        print_json({"computed": result.computed, "cached": result.cached, "failed": result.failed})
+    else:
+        print_costs(result.costs)
+        print_failures(result.failed, SHOWN_FAILURES)
+        print(f"{result.computed:,} computed, {result.cached:,} cached, {len(result.failed):,} failed.")
+    if result.failed:
+        if result.log:
+            say(f"The log is {result.log}")
+        raise typer.Exit(1)

@@ -1,0 +1,46 @@
+"""`stages.yaml`, read strictly: any fault is refused before work starts."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from reelmill.config.experiments import read_experiment
+from reelmill.config.schema import Experiment, FileSettings, RunSettings
+from reelmill.config.stages import Stage, read_stages
+from reelmill.config.validation import validate
+from reelmill.config.yaml_file import YamlFile
+from reelmill.errors import UserError
+
+
+@dataclass(frozen=True)
+class Config:
+    # As the user gave it, for messages.
+    path: Path
+    # Where relative paths start.
+    folder: Path
+    videos: list[str]
+    store: Path
+    labels: Path | None
+    stages: dict[str, Stage]
+    experiments: dict[str, Experiment]
+    run: RunSettings
+
+
+def load_config(path: str | PathLike[str]) -> Config:
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise UserError(f"There is no config file {path}. Write one with `reelmill init`, or name yours with -c.")
+    file = YamlFile(path)
+    settings = validate(file, (), FileSettings, file.content, "this file")
+    stages = read_stages(file, settings.stages)
+    folder = path.parent.resolve()
+    return Config(
+        path=path,
+        folder=folder,
+        videos=settings.videos,
+        store=folder / Path(settings.store).expanduser(),
+        labels=folder / Path(settings.labels).expanduser() if settings.labels else None,
+        stages=stages,
+        experiments={name: read_experiment(file, name, each, stages) for name, each in settings.experiments.items()},
+        run=validate(file, ("run",), RunSettings, settings.run, "run"),
+    )

@@ -1,0 +1,1 @@
+"""A small project that shows the whole job on drawn clips."""

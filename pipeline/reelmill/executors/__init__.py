@@ -1,0 +1,1 @@
+"""Ways to get jobs done. They know nothing of video."""

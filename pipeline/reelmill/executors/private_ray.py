@@ -1,0 +1,85 @@
+"""An embedded Ray that stays on loopback and admits only this process.
+
+Ray's defaults ask three cloud metadata addresses and listen on a routable one, even with usage
+statistics and the dashboard off. These settings lean on its internals, so its version is bounded.
+"""
+
+import logging
+import os
+import secrets
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from reelmill.errors import UserError
+
+# Unix socket paths hold 107 bytes, and Ray adds about 80 to its folder's.
+MAX_TEMP_FOLDER_LENGTH = 14
+# Ray's minimum. Only small job descriptions pass through it.
+OBJECT_STORE_BYTES = 80 * 1024**2
+
+# Ray reads its token once in a process.
+_TOKEN = secrets.token_hex(32)
+_ray_was_imported_here = False
+
+
+@contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+
+@contextmanager
+def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
+    """Start Ray, and stop it with all its processes. Its workers start with a temporary HOME, and must reset it."""
+    global _ray_was_imported_here
+    if "ray" in sys.modules and not _ray_was_imported_here:
+        raise UserError("Ray is already imported, so it can no longer be kept off the network. Run inline instead.")
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= MAX_TEMP_FOLDER_LENGTH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="rm", dir=parent, ignore_cleanup_errors=True) as folder:
+        token_path = Path(folder, "token")
+        token_path.touch(mode=0o600)
+        token_path.write_text(_TOKEN)
+        # Ray skips its metadata requests when HOME holds this file.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        settings = {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_TMPDIR": folder,
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN_PATH": str(token_path),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+            # Under `uv run`, Ray would upload the working folder, videos and all.
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+            "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+            "RAY_worker_niceness": "0",
+            # Lets a `pip install --user` be found under the other HOME.
+            "PYTHONUSERBASE": site.getuserbase(),
+        }
+        with _environment(settings):
+            _ray_was_imported_here = True
+            import ray
+
+            try:
+                with _environment({"HOME": folder}):
+                    ray.init(
+                        address="local",
+                        include_dashboard=False,
+                        num_cpus=cpus,
+                        num_gpus=gpus,
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                    )
+                yield ray
+            finally:
+                ray.shutdown()

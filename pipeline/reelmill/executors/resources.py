@@ -1,0 +1,80 @@
+"""How many workers this process may run, and on what."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from reelmill.config.schema import RunSettings
+from reelmill.errors import UserError, count
+from reelmill.operators import Device
+
+BYTES_PER_WORKER = 2 * 1024**3
+# One worker cannot decode fast enough to fill a GPU.
+WORKERS_PER_GPU = 4
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+@dataclass(frozen=True)
+class Allocation:
+    workers: int
+    device: Device
+    gpus: int
+
+    def __str__(self) -> str:
+        place = count(self.gpus, "GPU") if self.gpus else "the CPU"
+        return f"{count(self.workers, 'worker')} with {count(self.device.threads, 'thread')} each, on {place}"
+
+
+def usable_cpus() -> int:
+    """The least of the affinity mask, the cgroup's quota and Slurm's allocation."""
+    from joblib import cpu_count
+
+    return min(cpu_count(), _environment_number("SLURM_CPUS_PER_TASK") or cpu_count())
+
+
+def usable_memory_bytes() -> int:
+    """The least of what is free, the limits of this cgroup and its parents, and Slurm's allocation."""
+    limits = [
+        psutil.virtual_memory().available,
+        _environment_number("SLURM_MEM_PER_NODE") * 1024**2,
+        _environment_number("SLURM_MEM_PER_CPU") * 1024**2 * usable_cpus(),
+    ]
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        group = Path(line.split(":", 2)[2].lstrip("/"))
+        for folder in (group, *group.parents):
+            files = CGROUP_ROOT / folder / "memory.max", CGROUP_ROOT / "memory" / folder / "memory.limit_in_bytes"
+            texts = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+            limits += [int(text) for text in texts if text.isdigit()]
+    return min(filter(None, limits))
+
+
+def usable_gpus(wish: str) -> int:
+    if wish == "cpu":
+        return 0
+    gpus = 0
+    # Importing torch takes seconds, so first see whether there is a driver at all.
+    if Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi"):
+        import torch
+
+        gpus = torch.cuda.device_count()
+    if wish == "cuda" and not gpus:
+        raise UserError("run.device is cuda, but torch finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
+    return gpus
+
+
+def allocate(settings: RunSettings, jobs: int) -> Allocation:
+    """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
+    cpus, gpus = usable_cpus(), usable_gpus(settings.device)
+    affordable = min(cpus // (settings.threads or 1), usable_memory_bytes() // BYTES_PER_WORKER)
+    workers = settings.workers or min(affordable, gpus * WORKERS_PER_GPU or affordable)
+    workers = max(1, min(workers, jobs))
+    return Allocation(workers, Device("cuda" if gpus else "cpu", settings.threads or max(1, cpus // workers)), gpus)
+
+
+def _environment_number(name: str) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() else 0

@@ -1,0 +1,60 @@
+"""What planning hands to workers, and what they hand back."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reelmill.operators import Operator
+from reelmill.sources.catalog import Item
+from reelmill.store.failures import Failure
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage, resolved."""
+
+    name: str
+    operator: Operator
+    input_key: str | None
+    is_stored: bool
+    recipe: list[dict[str, Any]]
+    weights: Path | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One file, with the steps that it lacks. Inputs come before their consumers; those not listed are stored."""
+
+    # More than one where files have the same content.
+    sample_ids: tuple[str, ...]
+    item: Item
+    keys: tuple[str, ...]
+
+    def reads_source(self, steps: dict[str, Step]) -> bool:
+        return any(steps[key].input_key is None for key in self.keys)
+
+
+@dataclass
+class Costs:
+    """By stage name."""
+
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    rows: Counter[str] = field(default_factory=Counter)
+    stored_bytes: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Costs") -> None:
+        for name, seconds in other.seconds.items():
+            self.seconds[name] += seconds
+        self.rows.update(other.rows)
+        self.stored_bytes.update(other.stored_bytes)
+
+
+@dataclass
+class Outcome:
+    # By key.
+    failures: dict[str, Failure] = field(default_factory=dict)
+    costs: Costs = field(default_factory=Costs)
+    # Tracebacks of unexpected errors, for the log.
+    details: list[str] = field(default_factory=list)
+    source_seconds: float = 0.0

@@ -1,0 +1,80 @@
+"""Estimating a plan's hours and gigabytes by timing the start of a few jobs."""
+
+import random
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+from reelmill.errors import UserError
+from reelmill.executors.resources import Allocation, allocate
+from reelmill.jobs import Costs, Job
+from reelmill.operators import Source
+from reelmill.planning import Plan
+from reelmill.store.layout import Store
+from reelmill.store.stream import Stream
+from reelmill.worker import START_UP, Worker
+
+PROBED_JOBS = 4
+PROBED_SECONDS = 8
+# Lengths vary more than speeds do, and a header is cheap to read.
+MEASURED_JOBS = 300
+
+
+@dataclass(frozen=True)
+class Estimate:
+    probed_samples: int
+    video_hours: float
+    allocation: Allocation
+    # By stage name. The hours are by the clock, with all workers busy.
+    hours: dict[str, float]
+    gigabytes: dict[str, float]
+
+
+def probe(plan: Plan) -> Estimate:
+    """Nothing is stored. Each stage's cost per second of video is multiplied by the seconds that it has left."""
+    steps, allocation = plan.ready_steps(), allocate(plan.config.run, len(plan.jobs))
+    jobs = random.Random(0).sample(plan.jobs, len(plan.jobs))
+    costs, covered_seconds, probed = Costs(), dict.fromkeys(steps, 0.0), Counter[str]()
+    with tempfile.TemporaryDirectory() as scratch:
+        worker = Worker(steps, plan.store, allocation.device, output=Store(Path(scratch)))
+        warm: set[str] = set()
+        lengths = []
+        for job in jobs:
+            if all(probed[key] >= PROBED_JOBS for key in job.keys):
+                continue
+            if not warm.issuperset(job.keys):
+                worker.run(job, limit_seconds=0)  # Compiling and first calls are not what the hours go on.
+                warm.update(job.keys)
+            outcome = worker.run(job, PROBED_SECONDS)
+            if not outcome.failures:
+                costs.add(outcome.costs)
+                probed.update(job.keys)
+                lengths.append(outcome.source_seconds)
+                for key in job.keys:
+                    covered_seconds[key] += outcome.source_seconds
+            elif not lengths and job is jobs[min(MEASURED_JOBS, len(jobs)) - 1]:
+                raise UserError(
+                    f"Nothing could be timed. {job.sample_ids[0]}: {next(iter(outcome.failures.values())).reason}"
+                )
+    costs.seconds.pop(START_UP, None)
+
+    seconds_a_job = mean([seconds for job in jobs[:MEASURED_JOBS] if (seconds := _length(plan, job))] or lengths)
+    jobs_by_key = Counter(key for job in jobs for key in job.keys)
+    scale = {steps[key].name: jobs_by_key[key] * seconds_a_job / covered_seconds[key] for key in steps if probed[key]}
+    return Estimate(
+        len(lengths),
+        len(jobs) * seconds_a_job / 3600,
+        allocation,
+        {name: costs.seconds[name] * factor / allocation.workers / 3600 for name, factor in scale.items()},
+        {name: costs.stored_bytes[name] * factor / 1e9 for name, factor in scale.items()},
+    )
+
+
+def _length(plan: Plan, job: Job) -> float | None:
+    first = plan.steps[job.keys[0]]
+    if first.input_key:
+        return float(Stream(plan.store.stream(first.input_key, job.item.content))[-1:].end_seconds[0])
+    assert isinstance(first.operator, Source) and job.item.path
+    return first.operator.duration_seconds(job.item.path)

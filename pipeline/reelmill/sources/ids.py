@@ -1,0 +1,36 @@
+"""Giving each file an id."""
+
+import os
+import posixpath
+import unicodedata
+from collections import Counter
+
+from reelmill.errors import UserError
+from reelmill.sources.discovery import FoundFile
+
+
+def normalised(name: str) -> str:
+    """One spelling for a path, whichever system wrote it."""
+    return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
+
+
+def assign_ids(files: list[FoundFile]) -> dict[str, FoundFile]:
+    """An id is the name without its extension. Files that would share one gain their source's name, or keep it."""
+    files = list({os.path.normpath(file.path): file for file in reversed(files)}.values())[::-1]
+    names = [normalised(file.name) for file in files]
+    uses = Counter(names)
+    names = [f"{file.source}/{name}" if uses[name] > 1 else name for file, name in zip(files, names, strict=True)]
+    stems = [posixpath.splitext(name)[0] for name in names]
+    # The names count too: a.mp4.avi must not take the id of an a.mp4 that keeps its extension.
+    uses = Counter(stems)
+    uses.update(name for name, stem in zip(names, stems, strict=True) if uses[stem] > 1)
+    by_id: dict[str, FoundFile] = {}
+    for file, name, stem in zip(files, names, stems, strict=True):
+        sample_id = stem if uses[stem] == 1 else name
+        if sample_id in by_id:
+            raise UserError(
+                f'{by_id[sample_id].path} and {file.path} would both have the id "{sample_id}". '
+                "Rename one, or name a folder that holds both."
+            )
+        by_id[sample_id] = file
+    return dict(sorted(by_id.items()))

@@ -1,0 +1,1 @@
+"""The cache on disk. docs/store.md describes its format."""

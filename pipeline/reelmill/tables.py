@@ -1,0 +1,73 @@
+"""Reading a table as people save it: any common separator, a title above the header, empty rows."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from reelmill.errors import UserError
+from reelmill.files import read_text
+
+MAX_MEGABYTES = 500
+MAX_ROWS_ABOVE_HEADER = 50
+SEPARATORS = ",;\t|"
+
+
+class Row(NamedTuple):
+    line: int
+    # By column. An optional column that the file lacks is absent.
+    cells: dict[str, str]
+
+
+def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]) -> list[Row]:
+    """`columns` maps each column's name to its other accepted names. Columns that it does not list are ignored."""
+    text = read_text(path, MAX_MEGABYTES)
+    for separator in SEPARATORS:
+        rows = _rows(path, text, separator)
+        for line, header in islice(rows, MAX_ROWS_ABOVE_HEADER):
+            positions = _positions(path, line, header, columns)
+            if positions.keys() >= set(required):
+                return list(_body(path, rows, header, positions))
+    raise UserError(f"{path} has no header row with the columns {' and '.join(required)}. Add one.")
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    last_line = 0
+    try:
+        for cells in reader:
+            # NFKC would also do for no-break spaces, but it changes file names.
+            cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in cells]
+            if any(cells):
+                yield last_line + 1, cells
+            last_line = reader.line_num
+    except csv.Error as error:
+        raise UserError(f"{path}:{last_line + 1}: {error}. Is a closing quote missing?") from None
+
+
+def _positions(path: Path, line: int, header: list[str], columns: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
+    titles = ["_".join(title.casefold().replace("-", " ").split()) for title in header]
+    positions = {}
+    for column, others in columns.items():
+        if title := next((title for title in (column, *others) if title in titles), None):
+            if titles.count(title) > 1:
+                raise UserError(f'{path}:{line}: two columns are called "{title}". Rename one.')
+            positions[column] = titles.index(title)
+    return positions
+
+
+def _body(
+    path: Path, rows: Iterator[tuple[int, list[str]]], header: list[str], positions: dict[str, int]
+) -> Iterator[Row]:
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise UserError(f"{path}:{line}: there are more cells than columns. Quote cells that hold the separator.")
+        is_comment = cells[0].startswith("#") and not any(cells[1:])
+        if cells != header and not is_comment:
+            row = {column: cells[index] if index < len(cells) else "" for column, index in positions.items()}
+            if any("\n" in cell for cell in row.values()):
+                raise UserError(f"{path}:{line}: a cell runs over several lines. Is a closing quote missing?")
+            yield Row(line, row)

@@ -1,0 +1,1 @@
+"""Training from the store. Importing this package loads no torch."""
