@@ -8,6 +8,7 @@ Nothing here checks bounds: callers pad their arrays.
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -31,10 +32,9 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing, releases the GIL and is cached on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    try:
+    # If neither the package's folder nor the user's cache is writable, compile in each process.
+    with suppress(RuntimeError):
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # Neither the package's folder nor the user's cache is writable: compile each time.
     return compiled
 
 

@@ -71,7 +71,7 @@ def json_digest(content: Any) -> str:
 
 
 class Stamp(NamedTuple):
-    """While this stays the same, a file need not be hashed again. Copying can preserve `modified_ns` but not `changed_ns`."""
+    """While this stays the same, a file need not be hashed again. No copy can preserve `changed_ns`."""
 
     size_bytes: int
     modified_ns: int

@@ -103,8 +103,8 @@ class Slider:
         lasts = positions[:, -1] if window.edges == "drop" else anchors
         batch = Batch(
             Windows([held[position].data for position in used], indices),
-            np.array([held[position].start_seconds for position in anchors]),
-            np.array([held[position].end_seconds for position in lasts]),
+            np.array([held[position].start_seconds for position in anchors.tolist()]),
+            np.array([held[position].end_seconds for position in lasts.tolist()]),
             np.pad(padded, (0, repeats), mode="edge"),
         )
         self._windows_done += count

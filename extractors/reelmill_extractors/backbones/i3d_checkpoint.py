@@ -7,7 +7,7 @@ from torch import Tensor
 
 from reelmill.weights.local import named_or_file
 from reelmill_extractors.backbones.i3d_network import BLOCKS, BRANCH_UNITS, FEATURES, I3dNetwork
-from reelmill_extractors.inference import StateDict, check_shapes, read_state_dict
+from reelmill_extractors.checkpoints import StateDict, check_shapes, read_state_dict
 
 # TensorFlow's, with which the network was trained.
 BATCH_NORM_EPSILON = 1e-3

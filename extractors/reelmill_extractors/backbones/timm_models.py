@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 from reelmill.errors import UserError, suggestion
-from reelmill_extractors.inference import check_shapes, read_state_dict
+from reelmill_extractors.checkpoints import check_shapes, read_state_dict
 
 
 def _check_name(name: str) -> None:

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
-from reelmill.streams import Array, to_numpy
+from reelmill.streams import to_numpy
+from reelmill_extractors.flow.pairs import Estimator, moving_pairs
 from reelmill_extractors.flow.settings import Tvl1Settings
 
 MIN_FRAME_PIXELS = 4
-
-# (N, H, W) uint8 frames -> (N - 1, H, W, 2) float32 pixels.
-Estimator = Callable[[np.ndarray], Array]
 
 
 class PairSolver(Protocol):
@@ -44,9 +43,11 @@ class _OnCores:
         return flow
 
 
-def moving_pairs(grey: np.ndarray) -> np.ndarray:
-    """The pairs that need solving. Between a frame and its repeat the flow is exactly zero."""
-    return np.flatnonzero([not np.array_equal(grey[pair], grey[pair + 1]) for pair in range(len(grey) - 1)])
+@lru_cache(maxsize=4)
+def _gpu_estimator(settings: Tvl1Settings, device: str) -> Estimator:
+    from reelmill_extractors.flow.gpu.check import checked_gpu_solver
+
+    return checked_gpu_solver(settings, device)
 
 
 def make_estimator(settings: Tvl1Settings, backend: str, device: str, threads: int) -> Estimator:
@@ -56,9 +57,7 @@ def make_estimator(settings: Tvl1Settings, backend: str, device: str, threads: i
 
         return _OnCores(lambda _: OpenCvSolver(settings), threads)
     if device != "cpu":
-        from reelmill_extractors.flow.gpu.solver import checked_gpu_solver
-
-        return checked_gpu_solver(settings, device)
+        return _gpu_estimator(settings, device)
     from reelmill_extractors.flow.cpu.solver import CpuSolver
 
     return _OnCores(lambda shape: CpuSolver(shape, settings), threads)

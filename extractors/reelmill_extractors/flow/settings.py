@@ -7,7 +7,16 @@ MIN_LEVEL_PIXELS = 16
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": {},
+    # A steeper pyramid reaches as far with a third of the pixels. docs/performance.md has the errors.
+    "fast": {
+        "lambda_": 0.2,
+        "scales": 4,
+        "scale_step": 0.5,
+        "warps": 3,
+        "epsilon": 0.02,
+        "inner_iterations": 15,
+        "outer_iterations": 1,
+    },
 }
 
 
@@ -45,6 +54,11 @@ class Tvl1Settings:
         if preset not in PRESETS:
             raise ValueError(f"preset should be {' or '.join(PRESETS)}, not {preset}")
         return cls(**PRESETS[preset] | overrides)
+
+    def constants(self, height: int, width: int) -> tuple[float, ...]:
+        """For the kernels: the data step's limit, theta, the dual step, gamma, and the summed change that is enough."""
+        enough = self.epsilon**2 * height * width
+        return tuple(map(float, (self.lambda_ * self.theta, self.theta, self.tau / self.theta, self.gamma, enough)))
 
     def level_shapes(self, height: int, width: int) -> list[tuple[int, int]]:
         """Each pyramid level's height and width, finest first."""

@@ -13,7 +13,7 @@ from reelmill.errors import SampleError
 
 # No playlist formats: they would let a file make the decoder open other files or URLs.
 FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,asf,ogg,mxf,nut,rm,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo,mjpeg"
-# Demuxers that skip lost data say so only in the log. Any other message is harmless unless a packet or frame is flagged.
+# Demuxers that skip lost data say so only in the log. Other damage comes as a flag or an error.
 LOSS_MESSAGES = ("ended prematurely", "partial file", "EBML number", "exceeds containing master element")
 
 OnDamage = Callable[[str], None]
@@ -88,6 +88,7 @@ def decoded_frames(stream: av.VideoStream, on_damage: OnDamage) -> Iterator[av.V
 def claimed_seconds(path: Path) -> float | None:
     try:
         with open_video(path, on_damage=lambda _: None) as stream:
-            return stream.container.duration / av.time_base if stream.container.duration else None
+            assert isinstance(stream.container, InputContainer)
+            return (stream.container.duration or 0) / av.time_base or None
     except SampleError:
         return None

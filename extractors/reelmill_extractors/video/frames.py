@@ -46,7 +46,7 @@ def _timed(
 ) -> Iterator[timing.Timed[av.VideoFrame]]:
     period = 1 / (stream.guessed_rate or stream.average_rate or UNSTATED_FPS)
     tick = stream.time_base or period
-    clock_may_jump = bool(stream.container.format.flags & av.format.Flags.ts_discont.value)
+    clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(stream.container.format.flags)
     stamped = ((frame, None if frame.pts is None else frame.pts * tick) for frame in frames)
     ordered = timing.with_sorted_times(timing.without_clock_jumps(stamped, period, clock_may_jump))
     for count, shown in enumerate(timing.on_display(ordered, period, tick), 1):

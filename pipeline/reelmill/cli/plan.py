@@ -61,8 +61,8 @@ def print_counts(planned: "Plan") -> None:
 
 def _print_estimate(estimate: "Estimate") -> None:
     print(
-        f"\nAn estimate for {estimate.video_hours:,.2f} hours of video, from {count(estimate.probed_samples, 'sample')}, "
-        f"for {estimate.allocation}:"
+        f"\nAn estimate for {estimate.video_hours:,.2f} hours of video, "
+        f"from {count(estimate.probed_samples, 'sample')}, for {estimate.allocation}:"
     )
     figures = [(name, hours, estimate.gigabytes[name]) for name, hours in estimate.hours.items()]
     figures.append(("total", sum(estimate.hours.values()), sum(estimate.gigabytes.values())))

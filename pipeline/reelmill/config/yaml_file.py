@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
 # YAML 1.1 takes 1e-3 for text.
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]*\d[eE][-+]?\d+$"), "-+.0123456789")
 # A folder may be called 2024-01-31.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 class YamlFile:

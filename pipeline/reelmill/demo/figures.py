@@ -50,7 +50,7 @@ def joints_of(posture: Posture) -> np.ndarray:
 
 
 def write_clip(path: Path, action: str, seed: int) -> None:
-    """The scene, the colour, the size, the pace and the direction are drawn at random, and say nothing of the action."""
+    """Scene, colour, size, pace and direction are random, and say nothing of the action."""
     random = np.random.default_rng(seed)
     scene = cv2.resize(random.uniform(110, 230, (6, 8, 3)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     scene = (scene + cv2.GaussianBlur(random.normal(0, 25, (HEIGHT, WIDTH)), (0, 0), 1.5)[..., None]).clip(0, 255)

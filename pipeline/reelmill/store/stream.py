@@ -1,7 +1,6 @@
 """Reading one stream's file, lazily."""
 
 import json
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, reduce
@@ -111,7 +110,7 @@ class Stream:
             raise DamagedStreamError(f"{self.path} is damaged ({error}). Delete it, and run again.") from None
 
     def _rows_of(self, dataset: h5py.Dataset) -> range:
-        return reduce(operator.getitem, self._slices, range(len(dataset)))
+        return reduce(lambda rows, part: rows[part], self._slices, range(len(dataset)))
 
     def _read(self, name: str) -> np.ndarray:
         with self._open() as file:

@@ -55,7 +55,7 @@ def run_experiment(config: Config, features: Features, name: str) -> dict[str, A
     fused = f"({experiment.fusion})"
     if experiment.fusion in EARLY:
         inputs[fused] = resolve_name(EARLY[experiment.fusion])(list(inputs.values()))
-    tensors, probabilities = {}, {}
+    tensors, probabilities = dict[str, torch.Tensor](), {}
     for label, values in inputs.items():
         data, runs = torch.as_tensor(values, device=device), []
         for seed in range(experiment.seeds):

@@ -43,7 +43,7 @@ class Cohort:
 def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]) -> Cohort:
     samples = {sample_id: item for stream in streams for sample_id, item in stream.samples.items()}
     labels = load_labels(config.labels, {sample_id: item.name for sample_id, item in samples.items()})
-    entries, notes = labels.entries, []
+    entries, notes = labels.entries, list[str]()
     groups = _groups(entries, [samples[entry.video].content for entry in entries])
     roles = _roles(experiment, entries, groups, notes)
 

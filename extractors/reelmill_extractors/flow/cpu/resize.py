@@ -30,7 +30,7 @@ def _resize(
 
 
 class Resizer:
-    """Resizes planes of one shape to another. `step` is source pixels per target pixel; by default, the sizes' ratio."""
+    """For planes of two fixed shapes. `step` is source pixels per target pixel; by default, the sizes' ratio."""
 
     def __init__(self, source: tuple[int, int], target: tuple[int, int], step: float | None = None) -> None:
         self._rows, self._columns = (_taps(a, b, step) for a, b in zip(source, target, strict=True))

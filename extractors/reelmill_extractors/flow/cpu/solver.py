@@ -30,16 +30,7 @@ class _Level:
             np.zeros(MAX_ITERATIONS_PER_SWEEP),
         )
         self._counts = (settings.warps, settings.outer_iterations, settings.inner_iterations, settings.median_filter)
-        self._constants = tuple(
-            np.float32(value)
-            for value in (
-                settings.lambda_ * settings.theta,
-                settings.theta,
-                settings.tau / settings.theta,
-                settings.gamma,
-                settings.epsilon**2 * height * width,
-            )
-        )
+        self._constants = tuple(np.float32(value) for value in settings.constants(height, width))
 
     def plane(self, index: int) -> np.ndarray:
         return self.state[1:, index, layout.LEFT : layout.LEFT + self.first.shape[1]]

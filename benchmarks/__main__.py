@@ -1,0 +1,17 @@
+"""Print the CPU benchmarks, each as a ratio to a peer that is measured in the same run."""
+
+import argparse
+import os
+import platform
+
+from benchmarks import flow, i3d, memory, reading, whole_run
+
+BENCHMARKS = {"flow": flow, "i3d": i3d, "reading": reading, "memory": memory, "whole_run": whole_run}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(BENCHMARKS)}")
+names = parser.parse_args().names or BENCHMARKS
+print(f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores", flush=True)
+for name in names:
+    for row in BENCHMARKS[name].measure():
+        print(f"{name:10} {row}", flush=True)

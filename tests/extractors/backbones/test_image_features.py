@@ -1,0 +1,48 @@
+import pytest
+import timm
+import torch
+from PIL import Image
+
+from reelmill import UserError
+from tests.helpers import FRAMES, drifting, relative_error
+
+
+def features(project, **settings):
+    project.add("a.mp4", drifting(5, height=120, width=170))
+    project.configure({"frames": FRAMES, "looks": {"op": "image_features", "input": "frames", **settings}}).run()
+    return project.open()["looks"]["a"]
+
+
+def by_timm(model, frame):
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    with torch.no_grad():
+        return model.eval().forward_head(
+            model.forward_features(transform(Image.fromarray(frame))[None]), pre_logits=True
+        )[0]
+
+
+@pytest.mark.parametrize("name", ["resnet10t", "test_vit"])
+def test_a_local_checkpoint_matches_timms_own_pipeline(project, name):
+    torch.manual_seed(0)
+    model = timm.create_model(name, num_classes=7)
+    torch.save({"state_dict": model.state_dict()}, project.folder / "tuned.pt")
+    stream = features(project, model=name, weights="tuned.pt", stride=2)
+    assert stream.start_seconds.tolist() == [0, 0.08, 0.16]
+    assert relative_error(stream[1], by_timm(model, drifting(5, height=120, width=170)[2])) < 0.02
+
+
+def test_a_hub_model_matches_and_is_known_by_its_commit(project, hub):
+    stream = features(project, model="resnet18.a1_in1k")
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    assert relative_error(stream[0], by_timm(model, drifting(1, height=120, width=170)[0])) < 0.03
+    repository, commit = stream.recipe[-1]["weights"].split("@")
+    assert (repository, len(commit)) == ("timm/resnet18.a1_in1k", 40)
+    assert features(project, model="hf-hub:timm/resnet18.a1_in1k").path == stream.path
+
+
+def test_wrong_names_and_checkpoints_are_refused(project):
+    with pytest.raises(UserError, match='Did you mean "resnet18"'):
+        features(project, model="resnet_18")
+    torch.save(timm.create_model("test_vit").state_dict(), project.folder / "vit.pt")
+    with pytest.raises(UserError, match="not a checkpoint of resnet10t"):
+        features(project, model="resnet10t", weights="vit.pt")

@@ -1,0 +1,127 @@
+"""Small videos with known content, and a project to run them in."""
+
+import json
+import os
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import yaml
+from scipy.ndimage import gaussian_filter
+
+import reelmill
+from reelmill.config import load_config
+from reelmill.planning import make_plan
+from reelmill.running import run_plan
+
+FRAMES = {"op": "decode", "store": False}
+FLOW = {"op": "tvl1", "input": "frames"}
+MOTION = {"op": "flow_histogram", "input": "flow", "window": 4, "stride": 4}
+MOTION_STAGES = {"frames": FRAMES, "flow": FLOW, "motion": MOTION}
+NUMBER_BITS = 16
+
+
+def texture(height, width, seed=0, blur=2.0):
+    noise = gaussian_filter(np.random.default_rng(seed).normal(size=(height, width)), blur, mode="wrap")
+    return (128 + 45 * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def drifting(count, step=(1, 0), height=40, width=48, seed=0):
+    """(count, H, W, 3): a texture that moves by `step` = (x, y) pixels a frame."""
+    grey = [np.roll(texture(height, width, seed), (i * step[1], i * step[0]), (0, 1)) for i in range(count)]
+    return np.stack(grey)[..., None].repeat(3, axis=-1)
+
+
+def numbered(count):
+    """(count, 16, 128, 3): each frame spells its index in binary stripes."""
+    bits = (np.arange(count)[:, None] >> np.arange(NUMBER_BITS)) & 1
+    return np.tile((255 * bits.repeat(8, axis=1)).astype(np.uint8)[:, None, :, None], (1, 16, 1, 3))
+
+
+def numbers_of(frames):
+    return ((frames[:, 8, 4::8, 1] > 127) << np.arange(NUMBER_BITS)).sum(axis=1).tolist()
+
+
+def write_video(path, frames, fps=25, codec="libx264rgb", ticks=None, options=None, title=None, prepare=None):
+    """Lossless by default. `ticks` are the frames' times in periods of `fps`."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", metadata_encoding="latin-1") as container:
+        if title:
+            container.metadata["title"] = title
+        is_lossless = codec == "libx264rgb"
+        options = options or ({"crf": "0", "preset": "ultrafast"} if is_lossless else {})
+        stream = container.add_stream(codec, Fraction(fps), options=options)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "rgb24" if is_lossless else "yuv420p"
+        if prepare:
+            prepare(stream)
+        for index, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+            frame.pts, frame.time_base = index if ticks is None else ticks[index], 1 / Fraction(fps)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.config = self.folder / "stages.yaml"
+        self.environment = {}
+
+    def configure(self, stages=MOTION_STAGES, **settings):
+        content = {"videos": "videos", "stages": stages, "run": {"device": "cpu"}, **settings}
+        self.config.write_text(yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False))
+        return self
+
+    def add(self, name, frames=None, seed=0, **options):
+        return write_video(
+            self.folder / "videos" / name, drifting(9, seed=seed) if frames is None else frames, **options
+        )
+
+    def install(self, **operators):
+        """Make `name="module:Class"` operators of this project's commands, as a third party's package would."""
+        package = self.folder / "site" / "extras-1.dist-info"
+        package.mkdir(parents=True)
+        (package / "METADATA").write_text("Name: extras\nVersion: 1\n")
+        lines = [f"{name} = {target}" for name, target in operators.items()]
+        (package / "entry_points.txt").write_text("\n".join(["[reelmill.operators]", *lines]))
+        paths = [package.parent, Path(__file__).parents[1], *filter(None, [os.environ.get("PYTHONPATH")])]
+        self.environment["PYTHONPATH"] = os.pathsep.join(map(str, paths))
+
+    def plan(self, *stages, **options):
+        return make_plan(load_config(self.config), stages, **options)
+
+    def run(self, *stages, **options):
+        return run_plan(self.plan(*stages, **options), inline=True)
+
+    def open(self):
+        return reelmill.open(self.config)
+
+    def python(self, *arguments, status=0):
+        result = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def command(self, *arguments, status=0):
+        return self.python("-m", "reelmill", *arguments, status=status)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.command(*arguments, "--json", status=status).stdout)
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(np.asarray(found) - np.asarray(expected)) / np.linalg.norm(expected)

@@ -1,0 +1,83 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import reelmill
+from reelmill import UserError
+from reelmill.config import load_config
+
+GOOD = """\
+videos: videos
+stages:
+  frames: {op: decode, fps: 25, store: false}
+  flow: {op: tvl1, input: frames}
+  rgb: {op: i3d, input: frames, weights: i3d.rgb_kinetics400, stride: 16}
+  motion: {op: flow_histogram, input: flow}
+experiments:
+  both: {inputs: [rgb, motion], fusion: mean}
+"""
+BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
+    f"{b}: &{b} [{f'*{a},' * 9}]\n" for a, b in zip("abcdefg", "bcdefgh", strict=True)
+)
+
+
+def load(tmp_path, text):
+    (tmp_path / "stages.yaml").write_text(text)
+    return load_config(tmp_path / "stages.yaml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("stride", "strid", 'stages.yaml:5: stages.rgb.strid is not a setting of i3d. Did you mean "stride"?'),
+        ("videos:", "video:", ':1: video is not a setting of this file. Did you mean "videos"?'),
+        ("op: tvl1", "op: tvl", ':4: stages.flow.op names no operator: "tvl". Did you mean "tvl1"?'),
+        ("op: tvl1, ", "", "stages.flow.op is missing"),
+        ("stride: 16", "stride: many", ":5: stages.rgb.stride should be a valid integer, not 'many'"),
+        ("stride: 16", "stride: true", "should be a valid integer, not True"),
+        ("stride: 16", "stride: 0", "stride should be greater than or equal to 1, not 0"),
+        ("stride: 16", "window: 1", "window should be greater than or equal to 9, not 1"),
+        ("fps: 25", "fps: 0", "fps should be above 0"),
+        ("fps: 25", "fps: .nan", "fps should be a number or a ratio"),
+        ("fps: 25", "input: flow", "makes a cycle"),
+        ("op: tvl1", "op: tvl1, scale_step: 2", "scale_step should be between 0 and 1, not 2.0"),
+        ("input: flow", "input: flo", 'stages.motion.input names no stage: "flo". Did you mean "flow"?'),
+        ("input: flow", "input: frames", "gives frames, but flow_histogram needs flow"),
+        (", input: flow", "", "stages.motion.input is missing"),
+        ("i3d.rgb", "i3d.flow", "i3d.flow_kinetics400 was trained on flow"),
+        ("  motion:", "  flow:", "stages.flow appears again on line 6"),
+        ("[rgb, motion]", "[rgb, flow]", 'needs features, but "flow" gives flow'),
+        ("fusion: mean", "fusion: meen", 'Did you mean "mean"?'),
+        (", fusion: mean", "", "experiments.both.fusion is missing"),
+        ("fusion: mean", "fusion: mean, test_split: Train", "is the training split"),
+        ("both:", "../both:", "cannot name a folder"),
+        ("  flow:", "\tflow:", ":4: not valid YAML"),
+        ("videos: videos", "videos: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        (GOOD, "", "should hold settings"),
+        (GOOD, BOMB, "expands to over"),
+        (GOOD, "a: " + "[" * 5000, "nested more than"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_a_fault_is_refused_with_its_place(tmp_path, old, new, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        load(tmp_path, GOOD.replace(old, new))
+
+
+def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
+    assert load(tmp_path, "\ufeff" + GOOD.replace("\n", "\r\n")) == load(tmp_path, GOOD)
+
+
+def test_inputs_come_first_and_numbers_may_have_exponents(tmp_path):
+    config = load(tmp_path, "stages:\n  no: {op: tvl1, input: '2024', epsilon: 1e-2}\n  2024: {op: decode}\n")
+    assert list(config.stages) == ["2024", "no"]
+    assert config.stages["no"].operator.epsilon == 0.01
+
+
+def test_the_shipped_config_is_what_init_writes(project):
+    project.command("init")
+    shipped = Path(reelmill.__file__).parent / "presets" / "two_stream.yaml"
+    assert project.config.read_text() == shipped.read_text() == (Path(__file__).parents[3] / "stages.yaml").read_text()
+    assert {"flow", "rgb_i3d", "flow_i3d"} <= load_config(project.config).stages.keys()
+    assert "was not written" in project.command("init", status=2).stderr
