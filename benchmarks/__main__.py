@@ -4,9 +4,16 @@ import argparse
 import os
 import platform
 
-from benchmarks import flow, i3d, memory, reading, whole_run
+from benchmarks import flow, heatmaps, i3d, memory, reading, whole_run
 
-BENCHMARKS = {"flow": flow, "i3d": i3d, "reading": reading, "memory": memory, "whole_run": whole_run}
+BENCHMARKS = {
+    "flow": flow,
+    "i3d": i3d,
+    "heatmaps": heatmaps,
+    "reading": reading,
+    "memory": memory,
+    "whole_run": whole_run,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(BENCHMARKS)}")

@@ -29,4 +29,4 @@ def measure():
     seconds, peer_seconds, product_seconds = map(median, zip(*rounds, strict=True))
     gigaflops = 2 * 2048**3 / product_seconds / 1e9
     yield f"{seconds:.2f} s a snippet, eager {peer_seconds:.2f} s: {peer_seconds / seconds:.2f}x, error {error:.1e}"
-    yield f"matrix products run at {gigaflops:.0f} GFLOP/s: direct convolution needs {DIRECT_GIGAFLOP / gigaflops:.2f} s"
+    yield f"matrix products run at {gigaflops:.0f} GFLOP/s: direct convolution, {DIRECT_GIGAFLOP / gigaflops:.2f} s"

@@ -125,3 +125,24 @@ class Project:
 
 def relative_error(found, expected):
     return np.linalg.norm(np.asarray(found) - np.asarray(expected)) / np.linalg.norm(expected)
+
+
+def write_video_with_sound(path, frames, sound, sample_rate=44_100, delay_seconds=0):
+    """A Matroska file at 25 fps, with mono `sound` in [-1, 1] on both of two channels."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        video = container.add_stream("libx264", 25, height=frames[0].shape[0], width=frames[0].shape[1])
+        audio = container.add_stream("pcm_s16le", sample_rate, layout="stereo")
+        for picture in frames:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")))
+        container.mux(video.encode())
+        for start in range(0, len(sound), 4000):
+            samples = (32767 * sound[start : start + 4000]).astype(np.int16).repeat(2)[None]
+            frame = av.AudioFrame.from_ndarray(samples, "s16", "stereo")
+            frame.sample_rate, frame.pts = sample_rate, start + round(delay_seconds * sample_rate)
+            container.mux(audio.encode(frame))
+    return path
+
+
+def tone(hertz, seconds, sample_rate=44_100):
+    return 0.5 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * sample_rate)) / sample_rate)

@@ -1,34 +1,72 @@
 """Reading checkpoints strictly, without running code from them."""
 
+import pickle
+import re
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
 from reelmill.errors import UserError, listing
 
 StateDict = dict[str, torch.Tensor]
+Module = TypeVar("Module", bound=torch.nn.Module)
+
+MAX_STAND_INS = 50
+
+
+class _Ignored:
+    """Stands in for a NumPy array or dtype in a checkpoint's metadata."""
+
+    def __init__(self, *arguments: Any) -> None: ...
+
+    def __setstate__(self, state: Any) -> None: ...
+
+
+class _Mapping:
+    """Stands in for any other class or function, such as a training config."""
+
+    def __new__(cls, *arguments: Any) -> Any:
+        return OrderedDict()
+
+
+def _load_tensors(path: Path) -> Any:
+    """torch's own safe loader, with an inert stand-in for each thing that it refuses to import."""
+    stand_ins: list[Any] = []
+    while True:
+        try:
+            with torch.serialization.safe_globals(stand_ins):
+                return torch.load(path, "cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            refused = re.search(r"Unsupported global: GLOBAL (\S+) was not", str(error))
+            if not refused or len(stand_ins) == MAX_STAND_INS:
+                raise
+            name = refused[1] if "." in refused[1] else f"builtins.{refused[1]}"
+            stand_ins.append((_Ignored if name.startswith("numpy") else _Mapping, name))
 
 
 def read_state_dict(path: Path) -> StateDict:
-    """Read tensors without running any code from the file, and undo the usual training wrappers."""
+    """The model's tensors, without the wrappers and metadata of training."""
+    content: Any
     try:
         if path.suffix == ".safetensors":
             from safetensors.torch import load_file
 
             content = load_file(path)
         else:
-            content = torch.load(path, "cpu", weights_only=True)
+            content = _load_tensors(path)
     except Exception as error:  # A damaged file can raise nearly anything.
         raise UserError(
-            f"{path} is damaged, or holds more than tensors ({type(error).__name__}). "
+            f"{path} is damaged, or cannot be read without running code ({type(error).__name__}). "
             "Download it again, or save the model's state_dict() alone."
         ) from None
     for wrapper in ("state_dict", "model"):
         if isinstance(content, Mapping) and isinstance(content.get(wrapper), Mapping):
             content = content[wrapper]
-    if not isinstance(content, Mapping) or not all(isinstance(value, torch.Tensor) for value in content.values()):
-        raise UserError(f"{path} is not a state dict. Save the model's state_dict() alone.")
+    if not isinstance(content, Mapping) or not all(map(torch.is_tensor, content.values())):
+        raise UserError(f"{path} holds more than tensors. Save the model's state_dict() alone.")
     return {str(name).removeprefix("module."): tensor for name, tensor in content.items()}
 
 
@@ -43,3 +81,10 @@ def check_shapes(path: Path, network: str, found: StateDict, expected: Mapping[s
     if any(faults.values()):
         details = "; ".join(f"{fault}: {listing(sorted(names), 3)}" for fault, names in faults.items() if names)
         raise UserError(f"{path} is not a checkpoint of {network} ({details}). Check `weights`.")
+
+
+def load_strictly(module: Module, state: StateDict, path: Path, network: str) -> Module:
+    """Fill `module` for inference. `path` and `network` are for the message."""
+    check_shapes(path, network, state, {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()})
+    module.load_state_dict(state, strict=False)
+    return module.eval().requires_grad_(False)

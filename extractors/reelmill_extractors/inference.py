@@ -1,6 +1,7 @@
-"""Running a torch network as an operator."""
+"""Running a torch network within an operator."""
 
 from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -8,24 +9,30 @@ import torch
 from reelmill.operators import Compute, Device
 from reelmill.windows import Windows
 
+Result = TypeVar("Result")
 
-def network_compute(device: Device, forward: Callable[[Windows], torch.Tensor]) -> Compute:
-    """Run `forward` for inference. When memory runs out, batches are halved from then on."""
-    torch.set_num_threads(device.threads)
-    limit: int | None = None
 
-    def compute(windows: Windows) -> np.ndarray:
-        nonlocal limit
+class Batched(Generic[Result]):
+    """Runs `forward` for inference on anything that can be sliced. Out of memory, it halves the slices for good."""
+
+    def __init__(self, device: Device, forward: Callable[[Any], Result]) -> None:
+        torch.set_num_threads(device.threads)
+        self._forward = forward
+        self._limit: int | None = None
+
+    def __call__(self, items: Any) -> list[Result]:
         while True:
-            size = min(limit or len(windows), len(windows))
+            size = min(self._limit or len(items), len(items))
             try:
                 # TF32, cuDNN's default, keeps only three digits.
                 with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                    parts = [forward(windows[start : start + size]) for start in range(0, len(windows), size)]
-                return torch.cat(parts).float().cpu().numpy()
+                    return [self._forward(items[start : start + size]) for start in range(0, len(items), size)]
             except torch.OutOfMemoryError:
                 if size == 1:
                     raise
-                limit = size // 2
+                self._limit = size // 2
 
-    return compute
+
+def network_compute(device: Device, forward: Callable[[Windows], torch.Tensor]) -> Compute:
+    batched = Batched(device, lambda windows: forward(windows).float().cpu().numpy())
+    return lambda windows: np.concatenate(batched(windows))

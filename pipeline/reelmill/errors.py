@@ -23,6 +23,10 @@ class SampleError(Exception):
     """One sample cannot be processed, and trying again with the same file and settings will not help."""
 
 
+class AbsentError(Exception):
+    """A sample has no such stream, as a silent video has no sound. That is no failure."""
+
+
 def listing(names: Iterable[object], limit: int = 10) -> str:
     """`a, b, c and 7 more`."""
     texts = [str(name) for name in names]

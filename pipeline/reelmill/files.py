@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any, NamedTuple
 
 from reelmill.errors import UserError
@@ -62,8 +63,15 @@ def read_text(path: Path, limit_megabytes: int) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """For a folder, of its files' names and contents."""
+    if path.is_dir():
+        return json_digest([(file.name, file_digest(file)) for file in _files_in(path)])
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
 
 
 def json_digest(content: Any) -> str:
@@ -80,4 +88,7 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Stamp":
         status = path.stat()
+        if S_ISDIR(status.st_mode) and (stamps := [cls.of(file) for file in _files_in(path)]):
+            sizes, modified, changed = zip(*stamps, strict=True)
+            return cls(sum(sizes), max(modified), max(changed))
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)

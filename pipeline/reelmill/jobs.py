@@ -19,7 +19,7 @@ class Step:
     input_key: str | None
     is_stored: bool
     recipe: list[dict[str, Any]]
-    weights: Path | None = None
+    weights: dict[str, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """A stage's key: a hash of everything that decides its results, and of nothing else."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from reelmill.config import Config
@@ -8,7 +11,7 @@ from reelmill.config.stages import chain_to
 from reelmill.errors import UserError
 from reelmill.files import json_digest
 from reelmill.store.manifests import StageManifest
-from reelmill.weights import Identity
+from reelmill.weights import Identity, Weights
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,15 @@ class Recipes:
     def recipe(self, name: str) -> Recipe:
         steps = []
         for stage in chain_to(name, self._config.stages):
-            identity = self.identity(stage.name)
+            weights = {role: identity["id"] for role, identity in self.identities(stage.name).items()}
+            parameters = stage.operator.parameters()
             steps.append(
                 {
                     "op": stage.op,
                     "version": stage.operator.version,
-                    "parameters": stage.operator.parameters(),
-                    "weights": identity["id"] if identity else None,
+                    "parameters": parameters,
+                    "weights": None,
+                    **weights,
                 }
             )
         recipe = Recipe(steps)
@@ -60,16 +65,31 @@ class Recipes:
         recipe = self.recipe(name)
         return self._manifest.key(recipe.unversioned_id) or recipe.key
 
-    def identity(self, name: str) -> Identity | None:
-        weights = self._config.stages[name].operator.find_weights(self._config.folder)
-        if weights is None:
-            return None
+    def identities(self, name: str) -> dict[str, Identity]:
+        """By role."""
+        return {role: self._identify(name, weights) for role, weights in self._weights(name).items()}
+
+    def fetch(self, name: str) -> dict[str, Path]:
+        """Put the stage's weights on disk."""
+        identities = self.identities(name)
+        with self._blaming(name):
+            return {role: weights.fetch(identities[role]) for role, weights in self._weights(name).items()}
+
+    def _weights(self, name: str) -> dict[str, Weights]:
+        return self._config.stages[name].operator.find_weights(self._config.folder)
+
+    def _identify(self, name: str, weights: Weights) -> Identity:
         if weights.label not in self._identities:
-            try:
+            with self._blaming(name):
                 self._identities[weights.label] = weights.identify(self._manifest.identity(weights.label))
-            except UserError as error:
-                raise UserError(f"{self._config.path}: stages.{name}: {error}") from None
         return self._identities[weights.label]
+
+    @contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (UserError, OSError) as error:
+            raise UserError(f"{self._config.path}: stages.{name}: {error}") from None
 
     def remember(self) -> None:
         self._manifest.update(self._identities, self._keys)

@@ -10,16 +10,34 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from reelmill.sources.discovery import VIDEO_SUFFIXES
 from reelmill.streams import Array, Facts, Rows
 from reelmill.weights import Weights
 from reelmill.windows import Window, Windows
 
-Compute = Callable[[Windows], Array]
+Text = Annotated[str, Field(min_length=1)]
+OneOrMore = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+# The kinds of stream that have an image in each row. They are stored compressed.
+PICTURE_KINDS = ("frames", "depth", "flow", "heatmaps")
+
+
+class Selection(NamedTuple):
+    """Rows for only the windows that are `kept`. If none ever is, the sample lacks the stream, for this `reason`."""
+
+    data: np.ndarray
+    kept: np.ndarray
+    reason: str
+
+
+Read = Callable[[Path, Facts], Iterator[Rows]]
+Compute = Callable[[Windows], Array | Selection]
+Render = Callable[[slice], np.ndarray]
 
 
 class Settings(BaseModel):
@@ -43,45 +61,92 @@ class Device:
 class Operator(Settings):
     # Raise it only when results change: it enters the key.
     version: ClassVar[int]
-    # The kind of stream that it makes: "frames", "flow" or "features".
+    # The kind of stream that it makes: one of PICTURE_KINDS, "features", "arrays", "pose" or "skeleton".
     gives: ClassVar[str]
+    # Another kind that `convert` can make of it, for consumers that take only that.
+    converts_to: ClassVar[str | None] = None
+    # Parameters that stay out of the key at these values. Adding one here keeps users' stores valid.
+    unkeyed_at: ClassVar[dict[str, Any]] = {}
 
     def parameters(self) -> dict[str, Any]:
         """Everything that decides the results, apart from the input and the weights."""
-        return self.model_dump(mode="json", by_alias=True, exclude={"weights"})
+        unkeyed = {name for name, value in self.unkeyed_at.items() if getattr(self, name) == value}
+        return self.model_dump(mode="json", by_alias=True, exclude={"weights", "path", *unkeyed})
 
-    def find_weights(self, folder: Path) -> Weights | None:
-        """The weights that it needs. Relative paths start at `folder`."""
-        return None
+    def find_weights(self, folder: Path) -> dict[str, Weights]:
+        """The weights that it needs, by role; the main ones are "weights". Relative paths start at `folder`."""
+        return {}
 
     def int8_bound(self) -> float | None:
         """If set, results are rounded to 255 steps within +-bound, and stored in one byte each."""
         return None
 
+    def validity(self, data: np.ndarray) -> np.ndarray | None:
+        """(T,) bool: which rows show anything, for streams in which zeros mean nobody."""
+        return None
+
+    def convert(self, data: np.ndarray, facts: Facts) -> np.ndarray:
+        return data
+
 
 class Source(Operator):
     """Turns a sample's file into a stream."""
 
-    # Which files in a folder are samples. Sources that read the same kind share one search, and one set of hashes.
+    # Which files are samples. Sources that read the same kind share one search, and one set of hashes.
     reads: ClassVar[str] = "videos"
     suffixes: ClassVar[frozenset[str]] = VIDEO_SUFFIXES
+    reads_image_folders: ClassVar[bool] = False
+
+    # Its own files, instead of the config's `videos`.
+    path: OneOrMore = []
+
+    def file_kind(self) -> tuple[str, frozenset[str]]:
+        return self.reads, self.suffixes
+
+    def setup(self, device: Device, weights: dict[str, Path]) -> Read:
+        """Called once in each worker."""
+        return self.read
 
     @abstractmethod
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
-        """Yield small blocks, and add to `facts`. Raise `SampleError` for a file that cannot be used."""
+        """Yield small blocks, and add to `facts`. Raise `SampleError` or `AbsentError` if there are none to give."""
 
-    @abstractmethod
     def duration_seconds(self, path: Path) -> float | None:
         """A cheap guess for estimates, such as what the file's header claims."""
+        return None
 
 
-class Transform(Operator):
-    """Turns each window of its input into one row."""
+class KeyedSource(Source):
+    """A source whose `path` may also be one file that holds many samples, keyed by id."""
+
+    @abstractmethod
+    def members(self, path: Path) -> list[str] | None:
+        """The keys, or None for a file that is one sample."""
+
+    @abstractmethod
+    def member_digest(self, path: Path, member: str) -> str: ...
+
+    @abstractmethod
+    def read_member(self, path: Path, member: str, facts: Facts) -> Iterator[Rows]: ...
+
+
+class Consumer(Operator):
+    """Makes a stream from another."""
 
     # The kinds of stream that it accepts.
     takes: ClassVar[tuple[str, ...]]
+
+    def check_input(self, kind: str) -> None:
+        """Raise `ValueError` if these parameters do not suit this kind of input."""
+
+
+class Transform(Consumer):
+    """Turns each window of its input into one row."""
+
     # Whether its input may stay on the GPU. If not, it always gets NumPy arrays.
     takes_tensors: ClassVar[bool] = False
+    # Whether it keeps state from row to row, or drops rows. A sample's batches come in order, from `start` 0.
+    is_sequential: ClassVar[bool] = False
 
     def sliding_window(self) -> Window:
         return Window()
@@ -89,12 +154,20 @@ class Transform(Operator):
     def batch_size(self, device: Device) -> int:
         return 16
 
-    def check_input(self, kind: str) -> None:
-        """Raise `ValueError` if these parameters do not suit this kind of input."""
+    @abstractmethod
+    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
+        """Called once in each worker. The result maps a batch of windows to (windows, ...) rows."""
+
+
+class WholeStream(Consumer):
+    """Needs all its input, which must be small, to make one row for each of its rows.
+
+    It uses only NumPy, so the reader computes it when it is not stored.
+    """
 
     @abstractmethod
-    def setup(self, device: Device, weights: Path | None) -> Compute:
-        """Called once in each worker. The result maps a batch of windows to (windows, ...) rows."""
+    def renderer(self, data: np.ndarray, facts: Facts) -> Render:
+        """A function from a slice of rows to those rows of the result."""
 
 
 @cache

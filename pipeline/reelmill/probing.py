@@ -1,5 +1,6 @@
 """Estimating a plan's hours and gigabytes by timing the start of a few jobs."""
 
+import math
 import random
 import tempfile
 from collections import Counter
@@ -13,7 +14,7 @@ from reelmill.jobs import Costs, Job
 from reelmill.operators import Source
 from reelmill.planning import Plan
 from reelmill.store.layout import Store
-from reelmill.store.stream import Stream
+from reelmill.store.stream_file import open_stream
 from reelmill.worker import START_UP, Worker
 
 PROBED_JOBS = 4
@@ -48,19 +49,21 @@ def probe(plan: Plan) -> Estimate:
                 worker.run(job, limit_seconds=0)  # Compiling and first calls are not what the hours go on.
                 warm.update(job.keys)
             outcome = worker.run(job, PROBED_SECONDS)
+            # An array without a rate has no length, and counts as one second.
+            seconds = outcome.source_seconds if 0 < outcome.source_seconds < math.inf else 1.0
             if not outcome.failures:
                 costs.add(outcome.costs)
                 probed.update(job.keys)
-                lengths.append(outcome.source_seconds)
+                lengths.append(seconds)
                 for key in job.keys:
-                    covered_seconds[key] += outcome.source_seconds
+                    covered_seconds[key] += seconds
             elif not lengths and job is jobs[min(MEASURED_JOBS, len(jobs)) - 1]:
                 raise UserError(
                     f"Nothing could be timed. {job.sample_ids[0]}: {next(iter(outcome.failures.values())).reason}"
                 )
     costs.seconds.pop(START_UP, None)
 
-    seconds_a_job = mean([seconds for job in jobs[:MEASURED_JOBS] if (seconds := _length(plan, job))] or lengths)
+    seconds_a_job = mean([length for job in jobs[:MEASURED_JOBS] if (length := _length(plan, job))] or lengths)
     jobs_by_key = Counter(key for job in jobs for key in job.keys)
     scale = {steps[key].name: jobs_by_key[key] * seconds_a_job / covered_seconds[key] for key in steps if probed[key]}
     return Estimate(
@@ -75,6 +78,7 @@ def probe(plan: Plan) -> Estimate:
 def _length(plan: Plan, job: Job) -> float | None:
     first = plan.steps[job.keys[0]]
     if first.input_key:
-        return float(Stream(plan.store.stream(first.input_key, job.item.content))[-1:].end_seconds[0])
+        path = plan.store.stream(first.input_key, job.item.content)
+        return open_stream(path).provenance["source"].get("duration_seconds") if path.exists() else None
     assert isinstance(first.operator, Source) and job.item.path
     return first.operator.duration_seconds(job.item.path)

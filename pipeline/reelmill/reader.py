@@ -1,42 +1,61 @@
 """What `reelmill.open` returns: stage name -> sample id -> stream."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from reelmill.alignment import Aligned, align
 from reelmill.config import Config
+from reelmill.config.stages import is_readable
 from reelmill.errors import NotFoundError, UserError, suggestion
 from reelmill.keys import Recipes
-from reelmill.samples import Collections
+from reelmill.operators import WholeStream
+from reelmill.samples import Collection, Collections
 from reelmill.sources.catalog import Item
 from reelmill.sources.lookup import SampleLookup
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
+from reelmill.store.rendered import Rendered
 from reelmill.store.stream import Stream
+from reelmill.store.stream_file import open_stream
 
 
 class StageStreams(Mapping[str, Stream]):
     """The samples that one stage has finished. Look-ups also take a path, a file name or a stem."""
 
-    def __init__(self, name: str, key: str, store: Store, samples: dict[str, Item]) -> None:
+    def __init__(
+        self,
+        name: str,
+        key: str,
+        store: Store,
+        samples: dict[str, Item],
+        render: Callable[[Stream], Stream] | None = None,
+    ) -> None:
+        """With `render`, `key` is that of the stored stream from which this one is computed."""
         self.name, self.key = name, key
         # All samples, finished or not.
         self.samples = samples
-        self._store = store
+        self._store, self._render = store, render
 
     def __getitem__(self, name: str) -> Stream:
         sample_id = name if name in self.samples else self._lookup.find(str(name))
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
-        content = self.samples[sample_id].content
-        path = self._store.stream(self.key, content)
-        if path.exists():
-            return Stream(path)
-        if self._store.failure(self.key, content).exists():
-            raise NotFoundError(
-                f'{self.name} failed for "{sample_id}": {read_failure(self._store, self.key, content).reason}'
-            )
+        place = self.key, self.samples[sample_id].content
+        if self._store.stream(*place).exists():
+            stream = open_stream(self._store.stream(*place))
+            return self._render(stream) if self._render else stream
+        if self._store.absence(*place).exists():
+            raise NotFoundError(f'"{sample_id}" has no {self.name}: {self._store.read_absence(*place)["reason"]}.')
+        if self._store.failure(*place).exists():
+            raise NotFoundError(f'{self.name} failed for "{sample_id}": {read_failure(self._store, *place).reason}')
         raise NotFoundError(f'{self.name} is not computed for "{sample_id}" with these settings. Run `reelmill run`.')
+
+    @cached_property
+    def absent(self) -> set[str]:
+        """The samples that have no such stream, as a silent video has no sound."""
+        contents = self._store.absent_contents(self.key)
+        return {sample_id for sample_id, item in self.samples.items() if item.content in contents}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._finished)
@@ -73,7 +92,7 @@ class Features(Mapping[str, StageStreams]):
         return self._opened[name]
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name, stage in self._config.stages.items() if stage.is_stored)
+        return (name for name in self._config.stages if is_readable(name, self._config.stages))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -81,10 +100,15 @@ class Features(Mapping[str, StageStreams]):
     def __repr__(self) -> str:
         return f"<features in {self._store.root}: {', '.join(self)}>"
 
+    def aligned(self, sample: str, stages: Sequence[str], rate: float | None = None) -> Aligned:
+        """One sample's streams on one timeline: the first stage's rows, or `rate` rows a second."""
+        return align({name: self[name][sample] for name in stages}, rate)
+
     def _open(self, name: str) -> StageStreams:
         if name not in self._config.stages:
             raise NotFoundError(f'{self._config.path} has no stage "{name}". {suggestion(name, self)}')
-        if not self._config.stages[name].is_stored:
+        stage = self._config.stages[name]
+        if not is_readable(name, self._config.stages):
             raise NotFoundError(f'The stage "{name}" is not stored. Remove its `store: false`, and run again.')
         collection = self._collections.of(name)
         if collection.remembered is None:
@@ -92,4 +116,17 @@ class Features(Mapping[str, StageStreams]):
                 f"The store {self._store.root} knows nothing of {', '.join(collection.entries)}. "
                 "Run `reelmill run` first; it reuses whatever is stored."
             )
-        return StageStreams(name, self._recipes.stored_key(name), self._store, collection.remembered)
+        if isinstance(stage.operator, WholeStream) and stage.input and not stage.is_stored:
+            source, operator, steps = self[stage.input], stage.operator, self._recipes.recipe(name).steps
+
+            def render(stream: Stream) -> Stream:
+                return Stream(Rendered(name, operator, steps, source._render(stream) if source._render else stream))
+
+            return StageStreams(name, source.key, self._store, source.samples, render)
+        ids = self._joined_ids[collection]
+        samples = dict(sorted((ids[own_id], item) for own_id, item in collection.remembered.items()))
+        return StageStreams(name, self._recipes.stored_key(name), self._store, samples)
+
+    @cached_property
+    def _joined_ids(self) -> dict[Collection, dict[str, str]]:
+        return self._collections.joined(scanned=[])

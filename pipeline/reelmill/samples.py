@@ -7,9 +7,10 @@ from functools import cached_property
 from reelmill.config import Config
 from reelmill.config.stages import chain_to
 from reelmill.errors import UserError
-from reelmill.operators import Source
+from reelmill.operators import KeyedSource, Source
 from reelmill.sources.catalog import Catalog, Item, scan
 from reelmill.sources.discovery import Discovery, fixed_part
+from reelmill.sources.joining import joined_ids
 from reelmill.store.layout import Store
 from reelmill.store.manifests import SampleManifest
 
@@ -17,13 +18,13 @@ from reelmill.store.manifests import SampleManifest
 WORTH_REMEMBERING_BYTES = 10**9
 
 
-@dataclass
+@dataclass(eq=False)
 class Collection:
     """The files that one or more source stages read."""
 
     config: Config
     entries: list[str]
-    source: Source
+    sources: list[Source]
 
     @cached_property
     def is_here(self) -> bool:
@@ -44,31 +45,55 @@ class Collection:
                 )
         earlier = [*(self.remembered or {}).items(), *(self._manifest("hashes").read(True) or {}).items()]
         known = {(sample_id, item.stamp): item.content for sample_id, item in earlier}
-        discovery = Discovery(self.source.suffixes, skip=self.config.store)
-        catalog = scan(self.entries, self.config.folder, discovery, known)
+        source = self.sources[0]
+        discovery = Discovery(
+            source.file_kind()[1], self.config.store, any(s.reads_image_folders for s in self.sources)
+        )
+        catalog = scan(
+            self.entries, self.config.folder, discovery, known, source if isinstance(source, KeyedSource) else None
+        )
         if catalog.hashed_bytes > WORTH_REMEMBERING_BYTES:
             with suppress(OSError):
                 self._manifest("hashes").write(catalog.items)
         return catalog
 
     def remember(self) -> None:
-        if {key: item._replace(path=None) for key, item in self.catalog.items.items()} != self.remembered:
+        if {key: item._replace(path=None, member=None) for key, item in self.catalog.items.items()} != self.remembered:
             self._manifest("samples").write(self.catalog.items)
 
     def _manifest(self, purpose: str) -> SampleManifest:
-        return SampleManifest(Store(self.config.store), self.config.folder, self.entries, self.source.reads, purpose)
+        return SampleManifest(
+            Store(self.config.store), self.config.folder, self.entries, self.sources[0].file_kind()[0], purpose
+        )
 
 
 class Collections:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.in_use: dict[tuple[str, ...], Collection] = {}
+        self._by_source: dict[str, Collection] = {}
+        shared: dict[tuple[str, ...], Collection] = {}
+        sources = [
+            (name, stage.operator) for name, stage in config.stages.items() if isinstance(stage.operator, Source)
+        ]
+        # `videos` comes first, so that its ids are the samples'.
+        for name, source in sorted(sources, key=lambda pair: bool(pair[1].path)):
+            entries = source.path or config.videos
+            self._by_source[name] = shared.setdefault(
+                (source.file_kind()[0], *entries), Collection(config, entries, [])
+            )
+            self._by_source[name].sources.append(source)
+        self._all = list(shared.values())
 
     def of(self, stage: str) -> Collection:
         """The files at the start of this stage's chain."""
-        root = chain_to(stage, self._config.stages)[0]
-        assert isinstance(root.operator, Source)
-        entries = self._config.videos
-        if not entries:
-            raise UserError(f"{self._config.path}: videos is missing, and stages.{root.name} needs it. Name a folder.")
-        return self.in_use.setdefault((root.operator.reads, *entries), Collection(self._config, entries, root.operator))
+        root = chain_to(stage, self._config.stages)[0].name
+        if not self._by_source[root].entries:
+            raise UserError(
+                f"{self._config.path}: videos is missing, and stages.{root} needs it, or a `path` of its own."
+            )
+        return self._by_source[root]
+
+    def joined(self, scanned: list[Collection]) -> dict[Collection, dict[str, str]]:
+        """Each collection's own ids -> the samples' ids. Any not `scanned` count as the last run left them."""
+        ids = [[*c.catalog.items, *c.catalog.unreadable] if c in scanned else c.remembered or () for c in self._all]
+        return dict(zip(self._all, joined_ids(ids), strict=True))

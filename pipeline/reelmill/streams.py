@@ -1,6 +1,7 @@
 """Rows of arrays with their times: what passes between stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,16 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.start_seconds)
+
+
+def evenly_timed(data: np.ndarray, first_row: int, rate: Fraction | float, row_seconds: float | None = None) -> Rows:
+    """Row i starts at i / rate, and by default ends where the next one starts."""
+    edges = (first_row + np.arange(len(data) + 1)) / float(rate)
+    return Rows(data, edges[:-1], edges[:-1] + row_seconds if row_seconds else edges[1:], np.zeros(len(data), bool))
+
+
+def concatenate(blocks: list[Rows]) -> Rows:
+    return Rows(*(np.concatenate([getattr(block, column.name) for block in blocks]) for column in fields(Rows)))
 
 
 def to_numpy(array: Array) -> np.ndarray:

@@ -26,7 +26,7 @@ def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], required: tup
     """`columns` maps each column's name to its other accepted names. Columns that it does not list are ignored."""
     text = read_text(path, MAX_MEGABYTES)
     for separator in SEPARATORS:
-        rows = _rows(path, text, separator)
+        rows = split_rows(path, text, separator)
         for line, header in islice(rows, MAX_ROWS_ABOVE_HEADER):
             positions = _positions(path, line, header, columns)
             if positions.keys() >= set(required):
@@ -34,12 +34,12 @@ def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], required: tup
     raise UserError(f"{path} has no header row with the columns {' and '.join(required)}. Add one.")
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line number."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     last_line = 0
     try:
         for cells in reader:
-            # NFKC would also do for no-break spaces, but it changes file names.
             cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in cells]
             if any(cells):
                 yield last_line + 1, cells

@@ -31,13 +31,15 @@ class Windows:
 
     rows: list[Array]
     indices: np.ndarray
+    # How many windows of the stream came before.
+    start: int = 0
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __getitem__(self, part: slice) -> "Windows":
         used, indices = np.unique(self.indices[part], return_inverse=True)
-        return Windows([self.rows[index] for index in used], indices)
+        return Windows([self.rows[index] for index in used], indices, self.start + part.indices(len(self))[0])
 
     def stack(self) -> np.ndarray:
         """(windows, size, ...)."""
@@ -102,7 +104,7 @@ class Slider:
         padded = ((positions != wanted) | np.array([held[position].padded for position in used])[indices]).any(axis=1)
         lasts = positions[:, -1] if window.edges == "drop" else anchors
         batch = Batch(
-            Windows([held[position].data for position in used], indices),
+            Windows([held[position].data for position in used], indices, self._windows_done),
             np.array([held[position].start_seconds for position in anchors.tolist()]),
             np.array([held[position].end_seconds for position in lasts.tolist()]),
             np.pad(padded, (0, repeats), mode="edge"),

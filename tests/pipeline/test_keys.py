@@ -53,7 +53,12 @@ def test_keys_are_pinned(project):
     project.add("a.mp4")
     i3d = {"op": "i3d", "input": "flow", "weights": "i3d.flow_kinetics400"}
     project.configure({"frames": FRAMES | {"fps": 25, "short_side": 256}, "flow": FLOW, "motion": MOTION, "i3d": i3d})
-    assert {name: key[:16] for name, key in project.plan().keys.items()} == {}
+    assert {name: key[:16] for name, key in project.plan().keys.items()} == {
+        "frames": "60f09047d67abe0c",
+        "flow": "03be0bbbcd55e2ae",
+        "motion": "48bbbe076f586c47",
+        "i3d": "ffe0c5a3c47003f6",
+    }
 
 
 def test_names_spellings_and_resources_stay_out(project):

@@ -16,21 +16,23 @@ MIN_WINDOW_ROWS = 9
 
 
 class I3d(SnippetOperator):
-    """Inception-I3D's pooled features of RGB or flow snippets: (T, 1024)."""
+    """Inception-I3D's pooled features of RGB or flow snippets: (T, [10 crops,] [7, 7,] 1024)."""
 
     version = 1
     takes = ("frames", "flow")
     takes_tensors = True
     gives = "features"
+    unkeyed_at = {"grid": False}
 
     weights: str
     window: int = Field(16, ge=MIN_WINDOW_ROWS, le=MAX_WINDOW_ROWS)
-    crop: Annotated[Literal["center", "resize"], EitherSpelling] = "center"
+    crop: Annotated[Literal["center", "resize", "ten"], EitherSpelling] = "center"
     size: int = Field(224, ge=32, le=1024)
     precision: Precision = "float32"
+    grid: bool = False
 
-    def find_weights(self, folder: Path) -> Weights:
-        return named_or_file(self.weights, folder)
+    def find_weights(self, folder: Path) -> dict[str, Weights]:
+        return {"weights": named_or_file(self.weights, folder)}
 
     def check_input(self, kind: str) -> None:
         checkpoint = named_checkpoints().get(self.weights)
@@ -41,25 +43,30 @@ class I3d(SnippetOperator):
         # On a CPU larger batches are no faster; only overlapping windows gain, by sharing their preprocessing.
         return max(1, 256 // self.window) if device.is_gpu else max(1, min(self.window // self.stride, 16))
 
-    def setup(self, device: Device, weights: Path | None) -> Compute:
+    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         import torch
 
         from reelmill.errors import UserError
         from reelmill.windows import Windows
         from reelmill_extractors.backbones.i3d_checkpoint import load_i3d
-        from reelmill_extractors.backbones.i3d_input import network_input
+        from reelmill_extractors.backbones.i3d_input import network_views
         from reelmill_extractors.inference import network_compute
 
-        assert weights
         dtype = getattr(torch, self.precision)
-        network = load_i3d(weights).to(device.name, dtype)
+        network = load_i3d(weights["weights"]).to(device.name, dtype)
+        describe = network.feature_grid if self.grid else network
 
         def forward(windows: Windows) -> torch.Tensor:
             if windows.rows[0].shape[-1] != network.channels:
                 trained_on = "frames" if network.channels == 3 else "flow"
-                raise UserError(f"{weights} was trained on {trained_on}. Change the stage's `input` or its `weights`.")
-            rows = network_input(windows.rows, self.crop, self.size, device.name).to(dtype)
+                raise UserError(
+                    f"{self.weights} was trained on {trained_on}. Change the stage's `input` or its `weights`."
+                )
             groups = torch.as_tensor(windows.indices, device=device.name).split(len(windows) if device.is_gpu else 1)
-            return torch.cat([network(rows[group].permute(0, 4, 1, 2, 3)) for group in groups])
+            views = [
+                torch.cat([describe(rows[group].to(dtype).permute(0, 4, 1, 2, 3)) for group in groups])
+                for rows in network_views(windows.rows, self.crop, self.size, device.name)
+            ]
+            return torch.stack(views, dim=1) if self.crop == "ten" else views[0]
 
         return network_compute(device, forward)

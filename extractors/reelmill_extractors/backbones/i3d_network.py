@@ -66,9 +66,13 @@ class I3dNetwork(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, C, T, H, W) in [-1, 1] -> (B, 1024)."""
-        steps = self.layers(clips.contiguous(memory_format=torch.channels_last_3d)).mean(dim=(3, 4))
+        return self.feature_grid(clips).mean(dim=(1, 2))
+
+    def feature_grid(self, clips: Tensor) -> Tensor:
+        """(B, C, T, H, W) -> (B, H / 32, W / 32, 1024)."""
+        steps = self.layers(clips.contiguous(memory_format=torch.channels_last_3d)).permute(0, 3, 4, 1, 2)
         # The published head averages pairs of steps first, so the two end steps count half.
-        return steps.unfold(2, min(2, steps.shape[2]), 1).mean(dim=(2, 3))
+        return steps.unfold(4, min(2, steps.shape[4]), 1).mean(dim=(4, 5))
 
     def logits(self, features: Tensor) -> Tensor:
         """(B, 1024) -> (B, classes): 400 for Kinetics."""

@@ -43,10 +43,10 @@ class ImageFeatures(Transform):
         # A hub model is known by its repository and commit, however the config spells them.
         return self.model_dump(exclude={"weights", "revision"} if self.weights else {"weights", "revision", "model"})
 
-    def find_weights(self, folder: Path) -> Weights:
+    def find_weights(self, folder: Path) -> dict[str, Weights]:
         if self.weights:
-            return named_or_file(self.weights, folder)
-        return HubModel(self.model, self.revision, ("config.json", "model.safetensors"), _hub_repository)
+            return {"weights": named_or_file(self.weights, folder)}
+        return {"weights": HubModel(self.model, self.revision, ("config.json", "model.safetensors"), _hub_repository)}
 
     def sliding_window(self) -> Window:
         return Window(stride=self.stride)
@@ -54,10 +54,9 @@ class ImageFeatures(Transform):
     def batch_size(self, device: Device) -> int:
         return 64 if device.is_gpu else 4
 
-    def setup(self, device: Device, weights: Path | None) -> Compute:
+    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         from reelmill_extractors.backbones.timm_models import FrameEncoder, load_timm_model
         from reelmill_extractors.inference import network_compute
 
-        assert weights
-        encode = FrameEncoder(load_timm_model(self.model, weights), self.crop, self.precision, device.name)
+        encode = FrameEncoder(load_timm_model(self.model, weights["weights"]), self.crop, self.precision, device.name)
         return network_compute(device, lambda windows: encode(windows.stack()[:, 0]))

@@ -1,5 +1,6 @@
 """Finding, loading and feeding timm's image models."""
 
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 from reelmill.errors import UserError, suggestion
-from reelmill_extractors.checkpoints import check_shapes, read_state_dict
+from reelmill_extractors.checkpoints import load_strictly, read_state_dict
 
 
 def _check_name(name: str) -> None:
@@ -41,13 +42,9 @@ def load_timm_model(name: str, weights: Path) -> nn.Module:
     # A checkpoint may have been tuned for any classes, or for none.
     classifiers = np.atleast_1d(model.pretrained_cfg.get("classifier") or [])
     state = read_state_dict(weights)
-    expected = {key: tuple(tensor.shape) for key, tensor in model.state_dict().items()}
-    state = {
-        key: tensor for key, tensor in state.items() if key in expected or key.rpartition(".")[0] not in classifiers
-    }
-    check_shapes(weights, name, state, expected)
-    model.load_state_dict(state, strict=False)
-    return model
+    own = model.state_dict()
+    state = {key: tensor for key, tensor in state.items() if key in own or key.rpartition(".")[0] not in classifiers}
+    return load_strictly(model, state, weights, name)
 
 
 class FrameEncoder:
@@ -68,8 +65,8 @@ class FrameEncoder:
         size = (height, width)
         if self._crop == "center":
             covering = [int(side / self._config["crop_pct"]) for side in size]
-            zoom = max(side / have for side, have in zip(covering, frames.shape[1:3], strict=True))
-            size = (max(int(frames.shape[1] * zoom), covering[0]), max(int(frames.shape[2] * zoom), covering[1]))
+            zoom = max(Fraction(side, have) for side, have in zip(covering, frames.shape[1:3], strict=True))
+            size = (int(frames.shape[1] * zoom), int(frames.shape[2] * zoom))
         mode = "bilinear" if self._config["interpolation"] == "bilinear" else "bicubic"
         top, left = round((size[0] - height) / 2), round((size[1] - width) / 2)
         pixels = interpolate(pixels, size, mode=mode, antialias=True)[..., top : top + height, left : left + width]

@@ -41,7 +41,7 @@ class FlowHistogram(SnippetOperator):
     def batch_size(self, device: Device) -> int:
         return max(1, self.window // self.stride)
 
-    def setup(self, device: Device, weights: Path | None) -> Compute:
+    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         def compute(windows: Windows) -> np.ndarray:
             histograms = np.stack([direction_histogram(flow, self.grid, self.bins) for flow in windows.rows])
             return histograms[windows.indices].mean(axis=1).astype(np.float32)

@@ -60,7 +60,7 @@ class Tvl1(Transform):
     def batch_size(self, device: Device) -> int:
         return 64 if device.is_gpu else 8 * device.threads
 
-    def setup(self, device: Device, weights: Path | None) -> Compute:
+    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         import cv2
 
         # OpenCV ignores the usual thread limits, and the estimator already spreads pairs over threads.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import av.logging
@@ -10,9 +11,13 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from reelmill.errors import SampleError
+from reelmill.streams import Facts
 
 # No playlist formats: they would let a file make the decoder open other files or URLs.
-FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,gif,asf,ogg,mxf,nut,rm,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo,mjpeg"
+FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,gif,asf,ogg,mxf,nut,rm,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo,mjpeg,"
+    "wav,flac,mp3,aac,aiff"
+)
 # Demuxers that skip lost data say so only in the log. Other damage comes as a flag or an error.
 LOSS_MESSAGES = ("ended prematurely", "partial file", "EBML number", "exceeds containing master element")
 
@@ -31,23 +36,56 @@ def _listening(on_damage: OnDamage) -> Iterator[None]:
             on_damage(message.strip())
 
 
+def damage_handler(facts: Facts, policy: str) -> OnDamage:
+    def on_damage(reason: str) -> None:
+        if policy == "fail":
+            raise SampleError(
+                f"the file is damaged: {reason}. Replace it, or set `on_damage: keep` to use what decodes"
+            )
+        facts.setdefault("damage", reason)
+
+    return on_damage
+
+
+def _is_cut_avi(path: Path) -> bool:
+    """FFmpeg says nothing of an AVI that ends between two packets. Its RIFF chunks state their lengths."""
+    size_bytes, end = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while (header := file.read(12)).startswith(b"RIFF") and header[8:11] == b"AVI":
+            length = int.from_bytes(header[4:8], "little")
+            # A recorder that cannot seek leaves the length at its maximum, and some miscount their own header.
+            if length == 2**32 - 1:
+                break
+            end = file.seek(end + 8 + length + length % 2)
+    return end > size_bytes + 16
+
+
 @contextmanager
-def open_video(path: Path, on_damage: OnDamage) -> Iterator[av.VideoStream]:
-    """The file's first moving picture; cover art does not count."""
+def open_container(path: Path, on_damage: OnDamage) -> Iterator[InputContainer]:
     if not path.stat().st_size:
         raise SampleError("the file is empty. Copy or download it again")
+    if _is_cut_avi(path):
+        on_damage("it is shorter than its header says")
     try:
         with _listening(on_damage):
             container = av.open(
                 str(path.absolute()), metadata_errors="replace", container_options={"format_whitelist": FORMATS}
             )
     except av.FFmpegError as error:
-        # FFmpeg also reports bad data under system error codes. Reading tells a real failure of the disk apart.
-        with path.open("rb") as file:
-            file.read(1)
         raise SampleError(f"not a video, or cut off before its index ({error.strerror}). Check the file") from None
     with container:
-        streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+        yield container
+
+
+def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
+    """Cover art does not count."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+
+
+@contextmanager
+def open_video(path: Path, on_damage: OnDamage) -> Iterator[av.VideoStream]:
+    with open_container(path, on_damage) as container:
+        streams = moving_pictures(container)
         if not streams:
             raise SampleError("the file has no video track")
         if streams[0].codec_context is None:
@@ -57,20 +95,21 @@ def open_video(path: Path, on_damage: OnDamage) -> Iterator[av.VideoStream]:
         yield streams[0]
 
 
-def decoded_frames(stream: av.VideoStream, on_damage: OnDamage) -> Iterator[av.VideoFrame]:
+def decoded_frames(stream: av.VideoStream | av.AudioStream, on_damage: OnDamage) -> Iterator[Any]:
     """Frames in display order."""
     assert isinstance(stream.container, InputContainer)
     packets = stream.container.demux(stream)
     seen_keyframe = False
     while True:
-        frames = []
+        frames: list[Any] = []
         with _listening(on_damage):
             try:
                 packet = next(packets, None)
                 if packet is None:
                     return
                 seen_keyframe |= packet.is_keyframe
-                if packet.is_corrupt:
+                # A WAV that was written to a pipe states no length, so its last packet always looks short.
+                if packet.is_corrupt and stream.container.format.name != "wav":
                     on_damage("a packet is cut short or corrupt")
                 frames = packet.decode()
             except av.FFmpegError as error:

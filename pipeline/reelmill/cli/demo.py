@@ -21,4 +21,4 @@ def demo(
     run(config=config, inline=inline)
     train(config=config)
     print(f"\nThe demo's config is {config}. Next, with one folder for each class of your own videos:")
-    print("  reelmill init path/to/videos && reelmill run && reelmill train")
+    print("  reelmill init path/to/videos && reelmill run rgb_i3d flow_i3d && reelmill train")

@@ -37,7 +37,7 @@ def plan(
 
 def summarise(planned: "Plan") -> dict[str, Any]:
     stages = {
-        name: {"key": key, **{state.replace(" ", "_"): planned.counts[key][state] for state in STATES}}
+        name: {"key": key, **{state.replace(" ", "_"): planned.counts[key][state] for state in (*STATES, "absent")}}
         for name, key in planned.keys.items()
     }
     totals = {"samples": len(planned.sample_ids), "cached": len(planned.cached_ids), "to_do": len(planned.pending_ids)}

@@ -1,20 +1,38 @@
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 from reelmill.cli.output import print_costs, print_failures, print_json
 from reelmill.cli.plan import print_counts, summarise
+from reelmill.errors import count
 
 
 def status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Show the counts, each failure's reason, and where the last run's time went."""
     from reelmill.config import load_config
+    from reelmill.coverage import coverage
     from reelmill.planning import make_plan
     from reelmill.store.run_log import latest_costs
 
     planned = make_plan(load_config(config))
     costs = latest_costs(planned.store)
+    stored = {name: key for name, key in planned.keys.items() if planned.finished[key]}
+    shares = {
+        name: share for name, key in stored.items() if (share := coverage(planned.store, key, planned.finished[key]))
+    }
     if as_json:
-        print_json(summarise(planned) | {"last_run": vars(costs) if costs else None})
+        print_json(
+            summarise(planned)
+            | {
+                "coverage": {name: share.percent for name, share in shares.items()},
+                "last_run": vars(costs) if costs else None,
+            }
+        )
         return
     print_counts(planned)
+    for name, key in stored.items():
+        if name in shares:
+            percent, samples = shares[name]
+            print(f"{name} found someone in {percent}% of the frames of {count(samples, 'sample')}.")
+        if planned.counts[key]["absent"]:
+            print(f"{name} is absent, with nothing to describe, in {count(planned.counts[key]['absent'], 'sample')}.")
     print_failures(planned.retrying | planned.failed)
     if costs and costs.seconds:
         print("\nThe last run that computed anything:")

@@ -4,10 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from reelmill.operators import Settings
+from reelmill.operators import OneOrMore, Settings, Text
 
-Text = Annotated[str, Field(min_length=1)]
-OneOrMore = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
 

@@ -8,7 +8,7 @@ from reelmill.config.schema import StageSettings
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion
-from reelmill.operators import Operator, Transform, installed_operators
+from reelmill.operators import Consumer, Operator, WholeStream, installed_operators
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,14 @@ class Stage:
     operator: Operator
     input: str | None
     is_stored: bool
+
+
+def is_readable(name: str, stages: dict[str, Stage]) -> bool:
+    """Whether it is stored, or the reader can compute it from what is."""
+    stage = stages[name]
+    return stage.is_stored or bool(
+        isinstance(stage.operator, WholeStream) and stage.input and is_readable(stage.input, stages)
+    )
 
 
 def read_stages(file: YamlFile, section: dict[str, Any]) -> dict[str, Stage]:
@@ -59,22 +67,26 @@ def _read_stage(file: YamlFile, name: str, content: Any) -> Stage:
     return Stage(name, common.op, operator, common.input, common.store)
 
 
+def _kind_for(consumer: Consumer, producer: Operator) -> str | None:
+    return next((kind for kind in (producer.gives, producer.converts_to) if kind in consumer.takes), None)
+
+
 def _check_input(file: YamlFile, stage: Stage, stages: dict[str, Stage]) -> None:
     place = ("stages", stage.name, "input")
-    if not isinstance(stage.operator, Transform):
+    if not isinstance(stage.operator, Consumer):
         if stage.input:
             raise file.error(place, f"is not a setting of {stage.op}, which reads files. Remove it.")
         return
     kinds = " or ".join(stage.operator.takes)
-    suitable = [name for name, other in stages.items() if other.operator.gives in stage.operator.takes]
+    suitable = [name for name, other in stages.items() if _kind_for(stage.operator, other.operator)]
     cure = suggestion(stage.input, suitable) if suitable else f"Add a stage that gives {kinds}."
     if not stage.input:
         raise file.error(place, f"is missing, and {stage.op} needs {kinds}. {cure}")
     if stage.input not in stages:
         raise file.error(place, f'names no stage: "{stage.input}". {cure}')
-    given = stages[stage.input].operator.gives
-    if given not in stage.operator.takes:
-        raise file.error(place, f"gives {given}, but {stage.op} needs {kinds}. {cure}")
+    given = _kind_for(stage.operator, stages[stage.input].operator)
+    if not given:
+        raise file.error(place, f"gives {stages[stage.input].operator.gives}, but {stage.op} needs {kinds}. {cure}")
     try:
         stage.operator.check_input(given)
     except ValueError as error:

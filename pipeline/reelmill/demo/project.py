@@ -64,7 +64,7 @@ def _can_be_had(stages: Stages, title: str, folder: Path) -> bool:
     try:
         for stage in stages.values():
             parameters = {key: value for key, value in stage.items() if key not in ("op", "input")}
-            weights = installed_operators()[str(stage["op"])].load()(**parameters).find_weights(folder)
+            weights = installed_operators()[str(stage["op"])].load()(**parameters).find_weights(folder)["weights"]
             weights.fetch(weights.identify(None))
     except UserError as error:
         say(f"The demo goes on without {title}. {error}")

@@ -4,6 +4,7 @@ Ray's defaults ask three cloud metadata addresses and listen on a routable one, 
 statistics and the dashboard off. These settings lean on its internals, so its version is bounded.
 """
 
+import io
 import logging
 import os
 import secrets
@@ -11,7 +12,7 @@ import site
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
@@ -65,7 +66,8 @@ def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
             # Lets a `pip install --user` be found under the other HOME.
             "PYTHONUSERBASE": site.getuserbase(),
         }
-        with _environment(settings):
+        # Ray reports dead workers on stdout, which belongs to our results.
+        with _environment(settings), redirect_stdout(io.StringIO()):
             _ray_was_imported_here = True
             import ray
 

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from reelmill.errors import UserError
 from reelmill.files import read_text
+from reelmill.sources.image_folders import image_series
 
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"
@@ -29,6 +30,8 @@ class FoundFile:
     # Below the source's root, with the extension.
     name: str
     source: str
+    # A key within the file.
+    member: str | None = None
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Discovery:
 
     suffixes: frozenset[str]
     skip: Path
+    finds_image_folders: bool = False
     files: list[FoundFile] = field(default_factory=list)
     # Files that are no samples, by extension.
     ignored: Counter[str] = field(default_factory=Counter)
@@ -53,7 +57,8 @@ class Discovery:
         else:
             matches = glob.iglob(os.path.relpath(path, root), root_dir=root, recursive=True)  # noqa: PTH207
             found = self._samples_among(self._expanded(sorted(root / match for match in matches)), root)
-        self.files += [FoundFile(file, _name_below(root, file), root.resolve().name) for file in found]
+        source = root.resolve().name
+        self.files += [FoundFile(file, _sample_name(root, file), source) for file in found]
 
     def _expanded(self, matches: list[Path]) -> Iterator[Path]:
         walked: set[Path] = set()
@@ -71,6 +76,12 @@ class Discovery:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
             raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
+        if (
+            self.finds_image_folders
+            and not any(map(os.DirEntry.is_dir, entries))
+            and image_series(e.name for e in entries)
+        ):
+            yield folder
         for entry in entries:
             if not os.path.isdir(entry):  # noqa: PTH112
                 yield folder / entry.name
@@ -78,9 +89,17 @@ class Discovery:
                 yield from self._walk(folder / entry.name, ancestors | {real})
 
     def _samples_among(self, paths: Iterator[Path], root: Path) -> Iterator[Path]:
+        """Folders of images count only where there is nothing else. Beside videos they are thumbnails, or the like."""
+        image_folders, has_files, ignored_before = [], False, self.ignored.copy()
         for path in paths:
-            if self.accepts(_name_below(root, path)):
+            if path.is_dir():
+                image_folders.append(path)
+            elif self.accepts(_name_below(root, path)):
+                has_files = True
                 yield path
+        if image_folders and not has_files:
+            self.ignored = ignored_before
+            yield from image_folders
 
     def accepts(self, name: str) -> bool:
         path = PurePosixPath(name)
@@ -106,6 +125,11 @@ def _listed(list_file: Path) -> Iterator[Path]:
         name = line.strip().strip('"').replace("\\", "/")
         if name and not name.startswith("#"):
             yield list_file.parent / Path(name).expanduser()
+
+
+def _sample_name(root: Path, path: Path) -> str:
+    """A folder of images is given an extension, so that a dot in its own name is not taken for one."""
+    return f"{_name_below(root, path) or path.resolve().name}.frames" if path.is_dir() else _name_below(root, path)
 
 
 def _name_below(root: Path, path: Path) -> str:

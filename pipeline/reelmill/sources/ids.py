@@ -16,7 +16,7 @@ def normalised(name: str) -> str:
 
 def assign_ids(files: list[FoundFile]) -> dict[str, FoundFile]:
     """An id is the name without its extension. Files that would share one gain their source's name, or keep it."""
-    files = list({os.path.normpath(file.path): file for file in reversed(files)}.values())[::-1]
+    files = list({(os.path.normpath(file.path), file.member): file for file in reversed(files)}.values())[::-1]
     names = [normalised(file.name) for file in files]
     uses = Counter(names)
     names = [f"{file.source}/{name}" if uses[name] > 1 else name for file, name in zip(files, names, strict=True)]

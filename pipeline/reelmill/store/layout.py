@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from reelmill.errors import MachineError, UserError
+from reelmill.files import read_json, write_json
 
 FORMAT_VERSION = 1
 
@@ -22,6 +24,20 @@ class Store:
 
     def stream(self, key: str, content: str) -> Path:
         return self.root / "streams" / key / content[:2] / f"{content}.h5"
+
+    def absence(self, key: str, content: str) -> Path:
+        """Stands where the stream would, for a sample that has none."""
+        return self.stream(key, content).with_suffix(".json")
+
+    def record_absence(self, key: str, content: str, reason: str, coverage: tuple[int, int] | None) -> None:
+        with self.writing():
+            write_json(self.absence(key, content), {"reason": reason, "coverage": coverage})
+
+    def read_absence(self, key: str, content: str) -> dict[str, Any]:
+        return read_json(self.absence(key, content))
+
+    def absent_contents(self, key: str) -> set[str]:
+        return _contents(self.root / "streams" / key, ".json")
 
     def failure(self, key: str, content: str) -> Path:
         return self.root / "failures" / key / content[:2] / f"{content}.json"

@@ -1,67 +1,75 @@
-"""Reading one stream's file, lazily."""
+"""One stage's rows for one sample, read lazily."""
 
-import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property, reduce
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-import h5py
 import numpy as np
 
-from reelmill.errors import UserError
-from reelmill.store.layout import check_format
-from reelmill.streams import Rows, dequantise
+from reelmill.streams import Rows
 
 BLOCK_BYTES = 4_000_000
 MAX_BLOCK_ROWS = 1024
 
 
-class DamagedStreamError(UserError):
-    """A stored file fails its checksums."""
+class Columns(Protocol):
+    """Where a stream's rows come from."""
+
+    def read(self, column: str, slices: tuple[slice, ...]) -> np.ndarray: ...
+
+    def shape(self) -> tuple[int, ...]: ...
+
+    def notes(self, name: str) -> Any:
+        """The "recipe" or the "provenance"."""
+
+
+def rows_within(length: int, slices: tuple[slice, ...]) -> range:
+    return reduce(lambda rows, part: rows[part], slices, range(length))
 
 
 class Stream:
-    """One stage's rows for one sample. It holds no open file, so it can be forked and pickled."""
+    """It holds no open file, so it can be forked and pickled."""
 
-    def __init__(self, path: Path, slices: tuple[slice, ...] = ()) -> None:
-        self.path = path
+    def __init__(self, columns: Columns, slices: tuple[slice, ...] = ()) -> None:
+        self.columns = columns
         self._slices = slices
 
     @cached_property
     def data(self) -> np.ndarray:
-        return self._read("data")
+        return self.columns.read("data", self._slices)
 
     @cached_property
     def start_seconds(self) -> np.ndarray:
-        return self._read("start_seconds")
+        return self.columns.read("start_seconds", self._slices)
 
     @cached_property
     def end_seconds(self) -> np.ndarray:
-        return self._read("end_seconds")
+        return self.columns.read("end_seconds", self._slices)
 
     @cached_property
     def padded(self) -> np.ndarray:
         """(T,) bool: the rows whose window reached beyond the video."""
-        return self._read("padded")
+        return self.columns.read("padded", self._slices)
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        """(T,) bool: false for rows of keypoints or heatmaps in which there is nobody."""
+        return self.columns.read("valid", self._slices)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        with self._open() as file:
-            return (len(self._rows_of(file["data"])), *file["data"].shape[1:])
+        length, *row_shape = self.columns.shape()
+        return (len(rows_within(length, self._slices)), *row_shape)
 
     @cached_property
     def recipe(self) -> list[dict[str, Any]]:
         """Each stage from the source to this one, with all its parameters."""
-        with self._open() as file:
-            return json.loads(file.attrs["recipe"])
+        return self.columns.notes("recipe")
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """The source file, and when, where and with which libraries the rows were computed."""
-        with self._open() as file:
-            return json.loads(file.attrs["provenance"])
+        return self.columns.notes("provenance")
 
     @property
     def damage(self) -> str | None:
@@ -73,19 +81,29 @@ class Stream:
         first = np.searchsorted(self.end_seconds, start_seconds, side="right")
         return self[int(first) : int(np.searchsorted(self.start_seconds, end_seconds))]
 
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """The data of these rows, in any order and with repeats. Only the blocks that hold them are read."""
+        result = np.empty((len(rows), *self.shape[1:]), self[:0].data.dtype)
+        blocks = rows // self._block_rows
+        for wanted in (blocks == block for block in np.unique(blocks)):
+            first = int(rows[wanted].min())
+            result[wanted] = self[first : int(rows[wanted].max()) + 1].data[rows[wanted] - first]
+        return result
+
     def blocks(self) -> Iterator[Rows]:
         """All rows, a few megabytes at a time."""
-        with self._open() as file:
-            columns = [file[name] for name in ("data", "start_seconds", "end_seconds", "padded")]
-            rows = self._rows_of(columns[0])
-            size = min(BLOCK_BYTES // (4 * columns[0].size // len(columns[0])) + 1, MAX_BLOCK_ROWS)
-            for start in range(0, len(rows), size):
-                yield Rows(*(_values(column, rows[start : start + size]) for column in columns))
+        for start in range(0, len(self), self._block_rows):
+            part = slice(start, start + self._block_rows)
+            yield Rows(self[part].data, self.start_seconds[part], self.end_seconds[part], self.padded[part])
+
+    @property
+    def _block_rows(self) -> int:
+        return min(BLOCK_BYTES // (4 * int(np.prod(self.shape[1:]))) + 1, MAX_BLOCK_ROWS)
 
     def __getitem__(self, rows: slice | int) -> Any:
         """A slice gives a shorter stream, and an index gives that row's array."""
         if isinstance(rows, slice):
-            return Stream(self.path, (*self._slices, rows))
+            return Stream(self.columns, (*self._slices, rows))
         index = range(len(self))[rows]
         return self[index : index + 1].data[0]
 
@@ -97,31 +115,3 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"Stream(shape={self.shape})"
-
-    @contextmanager
-    def _open(self) -> Iterator[h5py.File]:
-        try:
-            with h5py.File(self.path, "r", locking=False, rdcc_nbytes=0) as file:
-                check_format(self.path, file.attrs["format_version"])
-                yield file
-        except (OSError, KeyError, RuntimeError) as error:
-            if getattr(error, "errno", None):
-                raise UserError(f"{self.path} cannot be read: {error}") from None
-            raise DamagedStreamError(f"{self.path} is damaged ({error}). Delete it, and run again.") from None
-
-    def _rows_of(self, dataset: h5py.Dataset) -> range:
-        return reduce(lambda rows, part: rows[part], self._slices, range(len(dataset)))
-
-    def _read(self, name: str) -> np.ndarray:
-        with self._open() as file:
-            dataset = file[name]
-            return _values(dataset, self._rows_of(dataset))
-
-
-def _values(dataset: h5py.Dataset, rows: range) -> np.ndarray:
-    if rows.step < 0:
-        return _values(dataset, rows[::-1])[::-1]
-    values = dataset[rows.start : rows.stop : rows.step] if rows else dataset[:0]
-    if "int8_bound" in dataset.attrs:
-        return dequantise(values.astype(np.float32), float(dataset.attrs["int8_bound"]))
-    return values

@@ -1,6 +1,7 @@
 """Writing one stream's file."""
 
 import json
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +25,14 @@ class StreamWriter:
         self._path, self._temporary = path, temporary_name(path)
         self._int8_bound, self._compress = int8_bound, compress
         self._file = h5py.File(self._temporary, "x", libver=HDF5_LAYOUT, locking=False, rdcc_nbytes=0)
-        self._waiting: dict[str, list[np.ndarray]] = {"data": [], "start_seconds": [], "end_seconds": [], "padded": []}
-        self._waiting_bytes = dict.fromkeys(self._waiting, 0)
+        self._waiting: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._waiting_bytes = Counter[str]()
 
-    def append(self, rows: Rows) -> None:
+    def append(self, rows: Rows, valid: np.ndarray | None = None) -> None:
         """With an `int8_bound`, `rows.data` holds the codes."""
         data = to_numpy(rows.data)
-        columns = data.astype(np.int8) if self._int8_bound else data, rows.start_seconds, rows.end_seconds, rows.padded
-        for name, values in zip(self._waiting, columns, strict=True):
+        columns = vars(rows) | {"data": data.astype(np.int8) if self._int8_bound else data}
+        for name, values in (columns if valid is None else columns | {"valid": valid}).items():
             self._waiting[name].append(values)
             self._waiting_bytes[name] += values.nbytes
             if self._waiting_bytes[name] >= CHUNK_BYTES:

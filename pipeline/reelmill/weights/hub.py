@@ -1,10 +1,12 @@
-"""Weights on the Hugging Face hub."""
+"""Weights on the Hugging Face hub, or in a folder of the same layout."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from reelmill.errors import UserError
+from reelmill.files import Stamp, file_digest
 from reelmill.weights import Identity
 
 
@@ -45,3 +47,28 @@ class HubModel:
                 f"{file} of {repository} could not be had from the model hub ({str(error).splitlines()[0]}). "
                 f"Check the name; for an offline machine, run `hf download {repository}` elsewhere and copy HF_HOME."
             ) from None
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    label: str
+    path: Path
+
+    def identify(self, remembered: Identity | None) -> Identity:
+        if remembered and (not self.path.is_dir() or remembered.get("stamp") == list(Stamp.of(self.path))):
+            return remembered
+        return {"id": f"sha256:{file_digest(self.fetch({}))}", "stamp": list(Stamp.of(self.path))}
+
+    def fetch(self, identity: Identity) -> Path:
+        if not self.path.is_dir():
+            raise UserError(f"{self.path} is no folder. Name one that save_pretrained() wrote, or a model on the hub.")
+        return self.path
+
+
+def hub_or_folder(name: str, folder: Path, files: tuple[str, ...]) -> HubModel | ModelFolder:
+    """`owner/model` or `owner/model@revision` is on the hub, unless there is such a folder."""
+    path = folder / Path(name).expanduser()
+    if path.is_dir() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", name):
+        return ModelFolder(name, path)
+    repository, _, revision = name.partition("@")
+    return HubModel(repository, revision or None, files)

@@ -20,9 +20,10 @@ class WeightsFile:
             return remembered
         stamp = Stamp.of(self.fetch())
         # A copy of a published file gets that file's identity, and so shares its cache.
-        blob = checksum_of(self.path, "git-blob")
-        is_published = any(checkpoint.checksum == blob for checkpoint in named_checkpoints().values())
-        return {"id": blob if is_published else checksum_of(self.path, "sha256"), "stamp": list(stamp)}
+        sha256, blob = checksum_of(self.path, "sha256"), checksum_of(self.path, "git-blob")
+        published = (each.checksum for each in named_checkpoints().values())
+        match = next((each for each in published if sha256.startswith(each) or blob == each), sha256)
+        return {"id": match, "stamp": list(stamp)}
 
     def fetch(self, identity: Identity | None = None) -> Path:
         if self.path.is_file():

@@ -37,6 +37,7 @@ class Checkpoint:
     # The kind of stream that it was trained on.
     takes: str
     url: str
+    # OpenMMLab publishes only the first eight digits.
     checksum: str
     licence: str
     description: str
@@ -59,7 +60,7 @@ class Checkpoint:
         return self.path
 
     def _matches(self, path: Path) -> bool:
-        return checksum_of(path, self.checksum.partition(":")[0]) == self.checksum
+        return checksum_of(path, self.checksum.partition(":")[0]).startswith(self.checksum)
 
     def _download(self) -> None:
         from rich.console import Console

@@ -11,7 +11,7 @@ from reelmill.operators import Device
 from reelmill.windows import Windows
 from reelmill_extractors import load_i3d
 from reelmill_extractors.backbones.cpu.winograd import WinogradConv
-from reelmill_extractors.backbones.i3d_input import network_input
+from reelmill_extractors.backbones.i3d_input import network_views
 from reelmill_extractors.inference import network_compute
 from tests.helpers import FLOW, FRAMES, drifting, relative_error
 from tests.references.eager_i3d import load_eager_i3d
@@ -118,7 +118,9 @@ def test_rgb_and_flow_get_the_same_rows_and_short_clips_are_marked(project, seed
 @pytest.mark.parametrize(("height", "expected"), [(256, 0.25), (224, 0.25), (512, 0.125), (128, 0.5)])
 def test_flow_is_scaled_to_the_frame_size_of_training(crop, height, expected):
     flow = np.full((height, 2 * height, 2), (5, -90), np.float32)
-    assert torch.allclose(network_input([flow], crop, 224, "cpu"), torch.tensor([expected, -1]).expand(1, 224, 224, 2))
+    assert torch.allclose(
+        next(network_views([flow], crop, 224, "cpu")), torch.tensor([expected, -1]).expand(1, 224, 224, 2)
+    )
 
 
 def test_a_batch_halves_until_it_fits_and_stays_so():
@@ -133,3 +135,21 @@ def test_a_batch_halves_until_it_fits_and_stays_so():
     compute, windows = network_compute(Device(), forward), Windows(list(np.arange(9.0)), np.arange(8)[:, None] + [0, 1])
     assert compute(windows).tolist() == compute(windows).tolist() == [[i, i + 1] for i in range(8)]
     assert sizes == [8, 4] + [2] * 8
+
+
+def test_ten_crops_are_corners_centre_and_mirrors_with_x_negated():
+    flow = np.random.default_rng(0).uniform(-20, 20, (256, 340, 2)).astype(np.float32)
+    corners = [(0, 0), (0, 116), (32, 0), (32, 116), (16, 58)]
+    plain = np.stack([flow[top : top + 224, left : left + 224] for top, left in corners]) / 20
+    assert np.allclose(
+        torch.cat(list(network_views([flow], "ten", 224, "cpu"))), [*plain, *plain[:, :, ::-1] * [-1, 1]]
+    )
+
+
+def test_the_grid_of_the_centre_crop_averages_to_the_plain_features(project, seeded_weights):
+    project.add("a.mp4", drifting(16, height=72, width=80))
+    plain = {"op": "i3d", "input": "frames", "weights": seeded_weights["frames"], "size": 64}
+    project.configure({"frames": FRAMES, "plain": plain, "all": plain | {"crop": "ten", "grid": True}}).run()
+    grids = project.open()["all"]["a"].data
+    assert grids.shape == (1, 10, 2, 2, 1024)
+    assert relative_error(grids[:, 4].mean(axis=(1, 2)), project.open()["plain"]["a"].data) < 1e-5

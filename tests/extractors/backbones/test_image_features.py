@@ -37,7 +37,7 @@ def test_a_hub_model_matches_and_is_known_by_its_commit(project, hub):
     assert relative_error(stream[0], by_timm(model, drifting(1, height=120, width=170)[0])) < 0.03
     repository, commit = stream.recipe[-1]["weights"].split("@")
     assert (repository, len(commit)) == ("timm/resnet18.a1_in1k", 40)
-    assert features(project, model="hf-hub:timm/resnet18.a1_in1k").path == stream.path
+    assert features(project, model="hf-hub:timm/resnet18.a1_in1k").columns == stream.columns
 
 
 def test_wrong_names_and_checkpoints_are_refused(project):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill import UserError
-from reelmill.store.stream import Stream
+from reelmill.store.stream_file import open_stream
 from reelmill.store.writer import StreamWriter
 from reelmill.streams import Rows
 
@@ -33,14 +33,14 @@ def path(tmp_path_factory):
 
 @given(st.slices(60), st.slices(60))
 def test_slices_behave_like_numpys(path, first, second):
-    part = Stream(path)[first][second]
+    part = open_stream(path)[first][second]
     assert np.array_equal(part.data, DATA[first][second])
     assert np.array_equal(part.start_seconds, np.arange(50)[first][second] / 2)
     assert part.shape == DATA[first][second].shape
 
 
 def test_between_gives_the_rows_that_overlap(path):
-    stream = pickle.loads(pickle.dumps(Stream(path)))
+    stream = pickle.loads(pickle.dumps(open_stream(path)))
     assert stream.between(1.0, 2.5).start_seconds.tolist() == [0.5, 1.0, 1.5, 2.0]
     assert len(stream.between(100, 200)) == 0
     assert np.array_equal(stream[-1], DATA[-1]) and np.array_equal(np.asarray(stream), DATA)
@@ -50,7 +50,7 @@ def test_bare_h5py_reads_flow_as_the_docs_say(project):
     project.add("a.mp4")
     project.configure().run()
     flow = project.open()["flow"]["a"]
-    with h5py.File(flow.path) as file:
+    with h5py.File(flow.columns.path) as file:
         assert file["data"].dtype == np.int8 and file.attrs["format_version"] == 1
         assert np.allclose(file["data"][:] * (file["data"].attrs["int8_bound"] / 127), flow.data)
         assert [step["op"] for step in json.loads(file.attrs["recipe"])] == ["decode", "tvl1"]
@@ -61,7 +61,7 @@ def test_a_later_format_is_refused(tmp_path):
     with h5py.File(write(tmp_path / "a.h5"), "r+") as file:
         file.attrs["format_version"] = 99
     with pytest.raises(UserError, match="Upgrade"):
-        Stream(tmp_path / "a.h5")[0]
+        open_stream(tmp_path / "a.h5")[0]
 
 
 def test_a_flipped_bit_is_never_read_as_data(tmp_path):
@@ -69,7 +69,7 @@ def test_a_flipped_bit_is_never_read_as_data(tmp_path):
     refused = positions = 0
     for position in range(0, len(whole), 23):
         (tmp_path / "a.h5").write_bytes(whole[:position] + bytes([whole[position] ^ 4]) + whole[position + 1 :])
-        stream, positions, refused = Stream(tmp_path / "a.h5"), positions + 1, refused + 1
+        stream, positions, refused = open_stream(tmp_path / "a.h5"), positions + 1, refused + 1
         with suppress(UserError):
             assert np.array_equal(stream.data, DATA[:3, :20])
             assert stream.end_seconds.tolist() == [1, 1.5, 2] and stream.recipe == [{"op": "test"}]

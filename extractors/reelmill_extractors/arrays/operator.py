@@ -1,0 +1,82 @@
+"""The `arrays` operator."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from reelmill.errors import SampleError
+from reelmill.operators import KeyedSource
+from reelmill.streams import Facts, Rows, evenly_timed
+from reelmill_extractors.arrays.files import SUFFIXES, keys_of, load_array
+from reelmill_extractors.rates import Rate
+
+BLOCK_VALUES = 1_000_000
+
+
+def _blocks(array: Any, axis: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+    """Each block's first row, and the block with that axis first. `array` may still be on disk."""
+    length = array.shape[axis]
+    size = max(1, BLOCK_VALUES * length // max(1, array.size))
+    for start in range(0, length, size):
+        yield start, np.moveaxis(array[(*[slice(None)] * axis, slice(start, start + size))], axis, 0)
+
+
+class Arrays(KeyedSource):
+    """Sensor readings or published features: (T, ...) float32."""
+
+    version = 1
+    gives = "arrays"
+    reads = "array files"
+    suffixes = SUFFIXES
+
+    # Rows a second. Without it, each sample is one row.
+    rate: Rate | None = None
+    row_seconds: PositiveFloat | None = None
+    time_axis: int = 0
+    key: str | None = None
+    columns: list[str] | None = None
+    on_nan: Literal["fail", "zero"] = "fail"
+
+    def members(self, path: Path) -> list[str] | None:
+        return None if self.key else keys_of(path)
+
+    def member_digest(self, path: Path, member: str) -> str:
+        array = load_array(path, member, None)
+        digest = hashlib.sha256(f"{array.dtype.str} {array.shape}".encode())
+        for _, block in _blocks(array):
+            digest.update(block.tobytes())
+        return digest.hexdigest()
+
+    def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
+        return self._rows(load_array(path, self.key, self.columns), facts)
+
+    def read_member(self, path: Path, member: str, facts: Facts) -> Iterator[Rows]:
+        return self._rows(load_array(path, member, None), facts)
+
+    def _rows(self, array: Any, facts: Facts) -> Iterator[Rows]:
+        if self.rate is None:
+            if max(array.shape) != array.size:
+                raise SampleError(
+                    f"it has the shape {array.shape}, so more than one row. Set `rate` to the rows a second"
+                )
+            # The one row stands for the whole sample, however long that is.
+            yield Rows(self._numbers(np.reshape(array, (1, -1))), np.zeros(1), np.full(1, np.inf), np.zeros(1, bool))
+            return
+        if not -array.ndim <= self.time_axis < array.ndim:
+            raise SampleError(f"it has the shape {array.shape}, so no axis {self.time_axis}. Check `time_axis`")
+        facts["duration_seconds"] = float(array.shape[self.time_axis] / self.rate)
+        for start, block in _blocks(array, self.time_axis % array.ndim):
+            yield evenly_timed(
+                self._numbers(block[:, None] if block.ndim == 1 else block), start, self.rate, self.row_seconds
+            )
+
+    def _numbers(self, block: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            values = np.array(block, np.float32)
+        if self.on_nan == "fail" and not np.isfinite(values).all():
+            raise SampleError("it holds NaN, infinity or empty cells. Fill them in, or set `on_nan: zero`")
+        return np.nan_to_num(values, copy=False, posinf=0, neginf=0)

@@ -1,0 +1,85 @@
+"""A file's sound track as windows of 16 kHz mono, on the video's clock."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from reelmill.errors import AbsentError, SampleError
+from reelmill.streams import Facts, Rows
+from reelmill_extractors.video.container import (
+    OnDamage,
+    damage_handler,
+    decoded_frames,
+    moving_pictures,
+    open_container,
+)
+from reelmill_extractors.video.timing import CLOCK_JUMP_SECONDS, MAX_GAP_SECONDS
+
+SAMPLE_RATE = 16_000
+BATCH_SECONDS = 10
+# Timestamps are rounded, so smaller disagreements with the count of samples mean nothing.
+MIN_GAP_SECONDS = 0.02
+
+
+def _samples(path: Path, on_damage: OnDamage) -> Iterator[np.ndarray]:
+    """Silence fills gaps, also one before the track's start. Sound before the first picture is dropped."""
+    with open_container(path, on_damage) as container:
+        if not container.streams.audio:
+            raise AbsentError("it has no sound track")
+        track = container.streams.audio[0]
+        if track.codec_context is None:
+            raise SampleError("FFmpeg has no decoder for its sound. Convert the file")
+        clock = next(iter(moving_pictures(container)), track)
+        origin = float((clock.start_time or 0) * (clock.time_base or 0))
+        clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+        position, resampler, shape, to_drop = 0.0, None, None, 0
+        for frame in decoded_frames(track, on_damage):
+            gap = 0.0 if frame.time is None else frame.time - origin - position
+            if gap > MAX_GAP_SECONDS or (clock_may_jump and abs(gap) > CLOCK_JUMP_SECONDS):
+                origin += gap
+            elif gap > MIN_GAP_SECONDS or (resampler is None and gap):
+                to_drop, position = max(0, -round(gap * SAMPLE_RATE)), position + gap
+                yield np.zeros(max(0, round(gap * SAMPLE_RATE)), np.float32)
+            position += frame.samples / frame.sample_rate
+            if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)) or resampler is None:
+                resampler = av.AudioResampler("fltp", frame.layout, SAMPLE_RATE)
+            frame.pts = None
+            for samples in (each.to_ndarray().mean(axis=0) for each in resampler.resample(frame)):
+                yield samples[to_drop:]
+                to_drop = max(0, to_drop - len(samples))
+        yield from (each.to_ndarray().mean(axis=0) for each in (resampler.resample(None) if resampler else ()))
+
+
+def sound_windows(
+    path: Path, facts: Facts, window_seconds: float, stride_seconds: float, on_damage: str
+) -> Iterator[Rows]:
+    """Blocks of (windows, samples). The tail is dropped; a track shorter than one window is repeated and marked."""
+    size, stride = round(window_seconds * SAMPLE_RATE), round(stride_seconds * SAMPLE_RATE)
+    held, first_held, total, done, is_silent = list[np.ndarray](), 0, 0, 0, True
+
+    def take() -> Iterator[Rows]:
+        nonlocal held, first_held, done
+        sound = np.concatenate(held)
+        starts = np.arange(done * stride, total - size + 1, stride)
+        for part in np.array_split(starts, len(starts) * size // (BATCH_SECONDS * SAMPLE_RATE) + 1):
+            if len(part):
+                windows = sound[part[:, None] - first_held + np.arange(size)]
+                yield Rows(windows, part / SAMPLE_RATE, (part + size) / SAMPLE_RATE, np.zeros(len(part), bool))
+        done += len(starts)
+        keep_from = min(done * stride, total)
+        held, first_held = [sound[keep_from - first_held :]], keep_from
+
+    for samples in _samples(path, damage_handler(facts, on_damage)):
+        held.append(samples)
+        total, is_silent = total + len(samples), is_silent and not samples.any()
+        if total - first_held >= size + BATCH_SECONDS * SAMPLE_RATE:
+            yield from take()
+    if is_silent:
+        raise AbsentError("its sound track is silent")
+    facts["duration_seconds"] = total / SAMPLE_RATE
+    yield from take()
+    if not done:
+        # Repeating the sound keeps its statistics, which padding with silence would not.
+        yield Rows(np.resize(held[0], (1, size)), np.zeros(1), np.full(1, total / SAMPLE_RATE), np.ones(1, bool))

@@ -1,0 +1,109 @@
+"""The `heatmaps` operator."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from reelmill.errors import SampleError
+from reelmill.operators import Render, WholeStream
+from reelmill.streams import Facts
+from reelmill_extractors.pose.layouts import LAYOUTS, limbs_of
+from reelmill_extractors.pose.rendering import MIN_SCORE, draw_joints, draw_limbs
+
+COMPACT_PADDING = 1.25
+MIN_COMPACT_PIXELS = 10
+# The axes that become a map's x and y.
+VIEWS = {"front": [0, 1], "side": [2, 1], "top": [0, 2]}
+
+Pair = Field(min_length=2, max_length=2)
+
+
+class Heatmaps(WholeStream):
+    """PoseC3D's volumes: (T, joints or limbs or both, size, size) in [0, 1]."""
+
+    version = 1
+    takes = ("pose", "skeleton", "arrays")
+    gives = "heatmaps"
+
+    size: int = Field(56, ge=4, le=1024)
+    sigma: float = Field(0.6, ge=0.1, le=32)
+    maps: Literal["joints", "limbs", "both"] = "joints"
+    compact: bool = True
+    # These follow from the input unless given.
+    layout: Literal["coco17", "kinect20", "kinect25"] | None = None
+    limbs: Annotated[list[Annotated[list[NonNegativeInt], Pair]], Field(min_length=1)] | None = None
+    third: Literal["score", "depth"] | None = None
+    frame_size: Annotated[list[PositiveInt], Pair] | None = None
+    view: Literal["front", "side", "top"] = "front"
+
+    @model_validator(mode="after")
+    def _has_one_layout(self) -> Self:
+        if self.layout and self.limbs:
+            raise ValueError("has both layout and limbs. Keep one of them")
+        return self
+
+    def validity(self, data: np.ndarray) -> np.ndarray:
+        return data.max(axis=(1, 2, 3)) > 0
+
+    def renderer(self, data: np.ndarray, facts: Facts) -> Render:
+        keypoints = data[:, None] if data.ndim == 3 else data
+        if keypoints.ndim != 4 or keypoints.shape[3] not in (2, 3):
+            raise SampleError(f"its input has the shape {data.shape}, not (T, [people,] joints, 2 or 3)")
+        joints = keypoints.shape[2]
+        layout = self.layout or {count: name for name, (count, _) in LAYOUTS.items()}.get(joints)
+        if layout and LAYOUTS[layout][0] != joints:
+            raise SampleError(f"its input has {joints} joints, and the layout {layout} has {LAYOUTS[layout][0]}")
+        third = self._third(keypoints, layout, facts)
+        scores = keypoints[..., 2].clip(0, 1) if third == "score" else np.sign(np.abs(keypoints).max(axis=3))
+        # In 3D, y points up.
+        points = (
+            keypoints[..., VIEWS[self.view]] * (1.0, -1.0) if third == "depth" else keypoints[..., :2].astype(float)
+        )
+        corner, sides = self._region(points[scores >= MIN_SCORE], facts, is_pixels=third != "depth")
+        points = (points - corner) * (self.size / sides)
+        limbs = self._limbs(layout, points) if self.maps != "joints" else np.zeros((0, 2), int)
+        first_limb = 0 if self.maps == "limbs" else joints
+
+        def render(rows: slice) -> np.ndarray:
+            maps = np.zeros((len(points[rows]), first_limb + len(limbs), self.size, self.size), np.float32)
+            if len(maps) and first_limb:
+                draw_joints(maps, 0, points[rows], scores[rows], self.sigma)
+            if len(maps) and len(limbs):
+                draw_limbs(maps, first_limb, points[rows], scores[rows], self.sigma, limbs)
+            return maps
+
+        return render
+
+    def _third(self, keypoints: np.ndarray, layout: str | None, facts: Facts) -> str | None:
+        if keypoints.shape[3] == 2:
+            return None
+        if self.third or "frame_size" in facts:
+            return self.third or "score"
+        if (
+            layout is None
+            or self.limbs
+            or (layout == "coco17" and not 0 <= keypoints[..., 2].min() <= keypoints[..., 2].max() < 1.5)
+        ):
+            raise SampleError("its joints have three values. Say what the last is: `third: score` or `third: depth`")
+        return "score" if layout == "coco17" else "depth"
+
+    def _region(self, points: np.ndarray, facts: Facts, is_pixels: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The corner and the sides of what the maps show: a square round everyone in the whole stream, or the frame."""
+        frame = (self.frame_size or facts.get("frame_size")) if is_pixels else None
+        low, high = (points.min(axis=0), points.max(axis=0)) if len(points) else (np.zeros(2), np.zeros(2))
+        if frame and (not self.compact or (high - low).min() < MIN_COMPACT_PIXELS):
+            return np.zeros(2), np.array(frame)
+        if not self.compact:
+            raise SampleError("`compact: false` needs 2D joints and the size of their frame. Set `frame_size`")
+        reach = COMPACT_PADDING * (high - low).max() / 2 or 1.0
+        corners = (low + high) / 2 + np.array([[-reach], [reach]])
+        # PoseC3D crops whole pixels. Without a frame the units may be anything.
+        corners = np.trunc(corners) if frame else corners
+        return corners[0], corners[1] - corners[0]
+
+    def _limbs(self, layout: str | None, points: np.ndarray) -> np.ndarray:
+        limbs = np.array(self.limbs or (limbs_of(layout, points) if layout else []))
+        if not len(limbs) or limbs.max() >= points.shape[2]:
+            raise SampleError(f"its input has {points.shape[2]} joints. Give `limbs` as pairs of them, counted from 0")
+        return limbs

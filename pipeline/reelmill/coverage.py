@@ -1,0 +1,30 @@
+"""How much of the video a stage found something in, such as a person or a face."""
+
+from typing import NamedTuple
+
+from reelmill.store.layout import Store
+from reelmill.store.stream_file import open_stream
+
+MAX_SAMPLES = 500
+
+
+class Coverage(NamedTuple):
+    percent: float
+    samples: int
+
+
+def coverage(store: Store, key: str, contents: set[str]) -> Coverage | None:
+    """None for a stage whose rows all count. Hashes are in no order, so the first ones are a fair sample."""
+    valid = seen = samples = 0
+    for content in sorted(contents)[:MAX_SAMPLES]:
+        path = store.stream(key, content)
+        tally = (
+            open_stream(path).provenance.get("coverage")
+            if path.exists()
+            else store.read_absence(key, content)["coverage"]
+        )
+        if tally:
+            valid, seen, samples = valid + tally[0], seen + tally[1], samples + 1
+        elif path.exists():
+            return None
+    return Coverage(round(100 * valid / seen, 1), samples) if seen else None

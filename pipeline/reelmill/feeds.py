@@ -1,0 +1,64 @@
+"""Feeding an operator the blocks of its input, and getting blocks of its results."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from reelmill.errors import AbsentError
+from reelmill.operators import Compute, Device, Selection, Transform, WholeStream
+from reelmill.streams import Facts, Rows, concatenate, to_numpy
+from reelmill.windows import Batch, Slider
+
+RENDERED_ROWS = 64
+
+
+class WindowFeed:
+    def __init__(self, operator: Transform, compute: Compute, device: Device) -> None:
+        self._slider = Slider(operator.sliding_window(), operator.batch_size(device))
+        self._compute, self._takes_tensors = compute, operator.takes_tensors
+        self.dropped_rows: int | None = None
+        self._absence: str | None = None
+        self._has_rows = False
+
+    def push(self, rows: Rows) -> Iterator[Rows]:
+        yield from self._results(
+            self._slider.push(rows if self._takes_tensors else replace(rows, data=to_numpy(rows.data)))
+        )
+
+    def finish(self) -> Iterator[Rows]:
+        yield from self._results(self._slider.finish())
+        if self._absence and not self._has_rows:
+            raise AbsentError(self._absence)
+
+    def _results(self, batches: Iterator[Batch]) -> Iterator[Rows]:
+        for windows, *columns in batches:
+            data, expected = self._compute(windows), len(windows)
+            if isinstance(data, Selection):
+                self.dropped_rows, self._absence = (self.dropped_rows or 0) + int((~data.kept).sum()), data.reason
+                columns, expected, data = [column[data.kept] for column in columns], data.kept.sum(), data.data
+            if len(data) != expected:
+                raise ValueError(f"the operator gave {len(data)} rows for {expected} windows")
+            if len(columns[0]) > len(data):
+                data = data[np.arange(len(columns[0])).clip(max=len(data) - 1)]
+            if len(data):
+                self._has_rows = True
+                yield Rows(data, *columns)
+
+
+class WholeFeed:
+    dropped_rows = None
+
+    def __init__(self, operator: WholeStream, facts: Facts) -> None:
+        self._operator, self._facts = operator, facts
+        self._blocks: list[Rows] = []
+
+    def push(self, rows: Rows) -> Iterator[Rows]:
+        self._blocks.append(rows)
+        return iter(())
+
+    def finish(self) -> Iterator[Rows]:
+        whole = concatenate(self._blocks)
+        render = self._operator.renderer(whole.data, self._facts)
+        for part in (slice(start, start + RENDERED_ROWS) for start in range(0, len(whole), RENDERED_ROWS)):
+            yield Rows(render(part), whole.start_seconds[part], whole.end_seconds[part], whole.padded[part])

@@ -1,0 +1,178 @@
+"""One pass over a sample: small blocks go down a tree of stages, and each stored stage writes its own."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from reelmill.errors import AbsentError, SampleError, UserError
+from reelmill.feeds import WholeFeed, WindowFeed
+from reelmill.jobs import Job, Outcome, Step
+from reelmill.operators import PICTURE_KINDS, Consumer, Device, Transform, WholeStream
+from reelmill.provenance import circumstances
+from reelmill.store.failures import Failure
+from reelmill.store.layout import Store
+from reelmill.store.stream_file import DamagedStreamError
+from reelmill.store.writer import StreamWriter
+from reelmill.streams import Facts, Rows, dequantise, quantise, to_numpy
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What the nodes of one tree share."""
+
+    job: Job
+    steps: dict[str, Step]
+    # By key: what each operator's `setup` returned.
+    functions: dict[str, Any]
+    device: Device
+    store: Store
+    outcome: Outcome
+    facts: Facts
+    beat: Callable[[], None]
+
+
+class Node:
+    """One stage of a job. When it fails its consumers fail too, and other branches go on."""
+
+    def __init__(self, shared: Pass, key: str) -> None:
+        self._shared, self._key, self._step = shared, key, shared.steps[key]
+        self._is_computed = key in shared.job.keys
+        self._is_written = self._is_computed and self._step.is_stored
+        self._consumers = [Node(shared, other) for other in shared.job.keys if shared.steps[other].input_key == key]
+        self._writer: StreamWriter | None = None
+        self._is_over = False
+        self._rows = 0
+        self._empty_rows: int | None = None
+        self._feed: WindowFeed | WholeFeed | None = None
+        if self._is_computed and isinstance(self._step.operator, Transform):
+            self._feed = WindowFeed(self._step.operator, shared.functions[key], shared.device)
+        elif self._is_computed and isinstance(self._step.operator, WholeStream):
+            self._feed = WholeFeed(self._step.operator, shared.facts)
+
+    def drive(self, blocks: Iterator[Rows], limit_seconds: float) -> None:
+        """As the root, pass on the source's or the stored stream's blocks."""
+        with self._ending_alone():
+            for rows in self._timed(blocks):
+                self._emit(rows)
+                self._shared.outcome.source_seconds = float(rows.end_seconds[-1])
+                if not self._is_wanted():
+                    return
+                if limit_seconds <= rows.end_seconds[-1] < np.inf:
+                    break
+            self._end()
+
+    def close(self) -> None:
+        """Remove whatever was not committed."""
+        if self._writer:
+            self._writer.discard()
+        for consumer in self._consumers:
+            consumer.close()
+
+    def _receive(self, rows: Rows | None) -> None:
+        """Take a block of the input, or None at its end."""
+        if self._is_over or not self._feed:
+            return
+        with self._ending_alone():
+            for results in self._timed(self._feed.finish() if rows is None else self._feed.push(rows)):
+                self._emit(results)
+            if rows is None:
+                self._end()
+
+    def _emit(self, rows: Rows) -> None:
+        self._rows += len(rows)
+        if self._is_computed:
+            with self._clock():
+                rows = self._record(rows)
+        self._shared.beat()
+        operator, converted = self._step.operator, None
+        for consumer in self._consumers:
+            assert isinstance(consumer._step.operator, Consumer)
+            if operator.gives in consumer._step.operator.takes:
+                consumer._receive(rows)
+            else:
+                converted = converted or replace(rows, data=operator.convert(rows.data, self._shared.facts))
+                consumer._receive(converted)
+
+    def _record(self, rows: Rows) -> Rows:
+        """Write the rows, and return exactly what reading them back would give."""
+        store, operator = self._shared.store, self._step.operator
+        bound, is_picture = operator.int8_bound(), operator.gives in PICTURE_KINDS
+        if bound:
+            rows = replace(rows, data=quantise(rows.data, bound))
+        elif not is_picture and not np.isfinite(to_numpy(rows.data)).all():
+            raise SampleError("its results hold NaN or infinity. Check the weights and the precision")
+        self._shared.outcome.costs.rows[self._step.name] += len(rows)
+        if self._is_written:
+            if (valid := operator.validity(rows.data)) is not None:
+                self._empty_rows = (self._empty_rows or 0) + int((~valid).sum())
+            with store.writing():
+                path = store.stream(self._key, self._shared.job.item.content)
+                self._writer = self._writer or StreamWriter(path, bound, compress=is_picture)
+                self._writer.append(rows, valid)
+        return replace(rows, data=dequantise(rows.data, bound)) if bound else rows
+
+    def _end(self) -> None:
+        if not self._rows:
+            raise SampleError("it has no rows")
+        if self._writer:
+            shared = self._shared
+            provenance = {"source": shared.facts, "coverage": self._coverage(), **circumstances(shared.device.name)}
+            with self._clock(), shared.store.writing():
+                shared.outcome.costs.stored_bytes[self._step.name] += self._writer.commit(self._step.recipe, provenance)
+        for consumer in self._consumers:
+            consumer._receive(None)
+
+    def _coverage(self) -> tuple[int, int] | None:
+        """The rows that show something, and those that were looked at."""
+        dropped = self._feed.dropped_rows if self._feed else None
+        if dropped is None and self._empty_rows is None:
+            return None
+        return self._rows - (self._empty_rows or 0), self._rows + (dropped or 0)
+
+    def _is_wanted(self) -> bool:
+        return not self._is_over and (self._is_written or any(consumer._is_wanted() for consumer in self._consumers))
+
+    @contextmanager
+    def _clock(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._shared.outcome.costs.seconds[self._step.name] += time.perf_counter() - started
+
+    def _timed(self, blocks: Iterator[Rows]) -> Iterator[Rows]:
+        while True:
+            with self._clock():
+                rows = next(blocks, None)
+            if rows is None:
+                return
+            yield rows
+
+    @contextmanager
+    def _ending_alone(self) -> Iterator[None]:
+        try:
+            yield
+        except AbsentError as absence:
+            self._cut_short(absence)
+        except (SampleError, DamagedStreamError, OSError) as error:
+            self._cut_short(Failure(f"{self._step.name}: {error}", is_lasting=isinstance(error, SampleError)))
+        except UserError:
+            raise
+        except Exception as error:
+            self._shared.outcome.details.append(traceback.format_exc())
+            self._cut_short(Failure(f"{self._step.name}: unexpected {type(error).__name__}: {error}", is_lasting=False))
+
+    def _cut_short(self, cause: Failure | AbsentError) -> None:
+        if self._is_written and not self._is_over:
+            if isinstance(cause, Failure):
+                self._shared.outcome.failures[self._key] = cause
+            else:
+                self._shared.store.record_absence(
+                    self._key, self._shared.job.item.content, str(cause), self._coverage()
+                )
+        self._is_over = True
+        for consumer in self._consumers:
+            consumer._cut_short(cause)

@@ -1,0 +1,29 @@
+"""Recognising one sample in several sources."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+from reelmill.errors import NotFoundError
+from reelmill.sources.lookup import SampleLookup
+
+
+def joined_ids(sources: Iterable[Iterable[str]]) -> list[dict[str, str]]:
+    """For each source, its own ids -> the samples' ids. A sample keeps the id that the first source gives it.
+
+    Ids join as names do in a look-up, and only one to one: `a1_skeleton` joins `train/a1_color`.
+    """
+    known: set[str] = set()
+    results = []
+    for source in sources:
+        own = set(source)
+        matches = {}
+        if (strangers := own - known) and (free := known - own):
+            lookup = SampleLookup((sample_id, sample_id) for sample_id in free)
+            for own_id in strangers:
+                with suppress(NotFoundError):
+                    matches[own_id] = lookup.find(own_id)
+        uses = Counter(matches.values())
+        results.append({each: match if (match := matches.get(each)) and uses[match] == 1 else each for each in own})
+        known.update(results[-1].values())
+    return results

@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reelmill.alignment import rows_at
+from reelmill.sources.joining import joined_ids
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), min_size=1, max_size=12))
+def test_a_time_finds_the_row_that_covers_it(gaps_and_lengths):
+    starts, ends = np.cumsum(gaps_and_lengths).reshape(-1, 2).T
+    seconds = np.arange(ends[-1] + 2) + 0.5
+    rows, covered = rows_at(seconds, starts, ends)
+    inside = (starts <= seconds[:, None]) & (seconds[:, None] < ends)
+    assert np.array_equal(covered, inside.any(axis=1))
+    assert np.array_equal(rows[covered], inside.argmax(axis=1)[covered])
+
+
+def test_ids_join_one_to_one():
+    videos = ["S1_rgb", "cat/a", "cat/b", "dog/b", "cat/c"]
+    joined = joined_ids([videos, ["S1", "a.mp4", "b", "dog/c", "new"]])[1]
+    assert joined == {"S1": "S1_rgb", "a.mp4": "cat/a", "b": "b", "dog/c": "dog/c", "new": "new"}
+
+
+def test_utd_mhad_loads_into_one_store_and_aligns(project, data):
+    def files(kind):
+        return str(data / "utd_mhad" / kind / "a1_s[12]_t1.*")
+
+    stages = {
+        "depth": {"op": "depth", "path": files("depth")},
+        "skeleton": {"op": "arrays", "path": files("skeleton"), "rate": 30},
+        "inertial": {"op": "arrays", "path": files("inertial"), "rate": 50},
+    }
+    assert project.configure(stages, videos=[]).run().computed == 2
+    aligned = project.open().aligned("a1_s1_t1", list(stages), rate=10)
+    assert [array.shape[1:] for array in aligned.data.values()] == [(120, 160), (20, 3), (6,)]
+    skeleton, inertial = (np.load(data / f"utd_mhad/{kind}/a1_s1_t1.npy") for kind in ("skeleton", "inertial"))
+    # Row 4 spans 0.4 to 0.5 s.
+    assert np.allclose(aligned.data["skeleton"][4], skeleton[13]) and np.allclose(
+        aligned.data["inertial"][4], inertial[22]
+    )
+    assert aligned.valid["skeleton"].sum() == round(len(skeleton) / 3)
+    assert not aligned.data["skeleton"][~aligned.valid["skeleton"]].any()
