@@ -34,6 +34,7 @@ stages:
   # motion: {op: flow_histogram, input: flow}
 
 # What `reelmill train` fits. Each stream is also scored alone.
+# `fusion: all` compares every method, and `fusion: auto` picks one by validation.
 experiments:
   late: {task: classify, inputs: [rgb_i3d, flow_i3d], fusion: mean}
   early: {task: classify, inputs: [rgb_i3d, flow_i3d], fusion: concat}

@@ -11,8 +11,8 @@ BENCHMARKS = {
     "i3d": i3d,
     "heatmaps": heatmaps,
     "reading": reading,
-    "memory": memory,
     "whole_run": whole_run,
+    "memory": memory,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -55,8 +55,11 @@ def ordinary_extraction(path):
 
 
 def ordinary_run(paths):
+    """Seconds, and the features. Processor time over the cores flatters the pool, since it hides any idle tail."""
+    before = os.times()
     with pool() as workers:
-        return list(workers.map(ordinary_extraction, paths))
+        features = list(workers.map(ordinary_extraction, paths))
+    return (sum(os.times()[2:4]) - sum(before[2:4])) / CORES, features
 
 
 def kernels_alone(_):
@@ -66,7 +69,7 @@ def kernels_alone(_):
 
 
 def measure():
-    # The smallest files move least. They give the lowest ratio, and OpenCV still needs a quarter of an hour for them.
+    # The smallest files move least. They give the lowest ratio, and spare OpenCV an hour.
     paths = sorted((DATA / "fight").rglob("*.mp4"), key=lambda path: -path.stat().st_size)[-CLIPS:]
     with tempfile.TemporaryDirectory() as folder:
         project, seconds = Project(folder), {}
@@ -82,7 +85,7 @@ def measure():
             f"two workers {seconds[CORES]:.0f} s, one on one core {seconds[1]:.0f} s: "
             f"{seconds[1] / seconds[CORES]:.2f}x (the bare kernels scale {ceiling:.2f}x)"
         )
-        peer_seconds, expected = timed(ordinary_run, paths)
+        peer_seconds, expected = ordinary_run(paths)
         features = project.open()
         errors = {
             kind: max(

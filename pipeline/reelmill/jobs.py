@@ -16,7 +16,8 @@ class Step:
 
     name: str
     operator: Operator
-    input_key: str | None
+    key: str
+    input: str | None
     is_stored: bool
     recipe: list[dict[str, Any]]
     weights: dict[str, Path] = field(default_factory=dict)
@@ -29,10 +30,10 @@ class Job:
     # More than one where files have the same content.
     sample_ids: tuple[str, ...]
     item: Item
-    keys: tuple[str, ...]
+    stages: tuple[str, ...]
 
     def reads_source(self, steps: dict[str, Step]) -> bool:
-        return any(steps[key].input_key is None for key in self.keys)
+        return any(steps[name].input is None for name in self.stages)
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Costs:
 
 @dataclass
 class Outcome:
-    # By key.
+    # By stage name.
     failures: dict[str, Failure] = field(default_factory=dict)
     costs: Costs = field(default_factory=Costs)
     # Tracebacks of unexpected errors, for the log.

@@ -27,7 +27,7 @@ class Pass:
 
     job: Job
     steps: dict[str, Step]
-    # By key: what each operator's `setup` returned.
+    # By stage name: what each operator's `setup` returned.
     functions: dict[str, Any]
     device: Device
     store: Store
@@ -39,18 +39,18 @@ class Pass:
 class Node:
     """One stage of a job. When it fails its consumers fail too, and other branches go on."""
 
-    def __init__(self, shared: Pass, key: str) -> None:
-        self._shared, self._key, self._step = shared, key, shared.steps[key]
-        self._is_computed = key in shared.job.keys
+    def __init__(self, shared: Pass, name: str) -> None:
+        self._shared, self._step = shared, shared.steps[name]
+        self._is_computed = name in shared.job.stages
         self._is_written = self._is_computed and self._step.is_stored
-        self._consumers = [Node(shared, other) for other in shared.job.keys if shared.steps[other].input_key == key]
+        self._consumers = [Node(shared, other) for other in shared.job.stages if shared.steps[other].input == name]
         self._writer: StreamWriter | None = None
         self._is_over = False
         self._rows = 0
         self._empty_rows: int | None = None
         self._feed: WindowFeed | WholeFeed | None = None
         if self._is_computed and isinstance(self._step.operator, Transform):
-            self._feed = WindowFeed(self._step.operator, shared.functions[key], shared.device)
+            self._feed = WindowFeed(self._step.operator, shared.functions[name], shared.device)
         elif self._is_computed and isinstance(self._step.operator, WholeStream):
             self._feed = WholeFeed(self._step.operator, shared.facts)
 
@@ -111,7 +111,7 @@ class Node:
             if (valid := operator.validity(rows.data)) is not None:
                 self._empty_rows = (self._empty_rows or 0) + int((~valid).sum())
             with store.writing():
-                path = store.stream(self._key, self._shared.job.item.content)
+                path = store.stream(self._step.key, self._shared.job.item.content)
                 self._writer = self._writer or StreamWriter(path, bound, compress=is_picture)
                 self._writer.append(rows, valid)
         return replace(rows, data=dequantise(rows.data, bound)) if bound else rows
@@ -168,10 +168,10 @@ class Node:
     def _cut_short(self, cause: Failure | AbsentError) -> None:
         if self._is_written and not self._is_over:
             if isinstance(cause, Failure):
-                self._shared.outcome.failures[self._key] = cause
+                self._shared.outcome.failures[self._step.name] = cause
             else:
                 self._shared.store.record_absence(
-                    self._key, self._shared.job.item.content, str(cause), self._coverage()
+                    self._step.key, self._shared.job.item.content, str(cause), self._coverage()
                 )
         self._is_over = True
         for consumer in self._consumers:

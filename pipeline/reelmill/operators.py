@@ -21,7 +21,9 @@ from reelmill.weights import Weights
 from reelmill.windows import Window, Windows
 
 Text = Annotated[str, Field(min_length=1)]
-OneOrMore = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+OneOrMore = Annotated[
+    list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else [] if value is None else value)
+]
 
 # The kinds of stream that have an image in each row. They are stored compressed.
 PICTURE_KINDS = ("frames", "depth", "flow", "heatmaps")

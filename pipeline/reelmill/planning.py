@@ -22,18 +22,19 @@ class Plan:
     store: Store
     recipes: Recipes
     collections: list[Collection] = field(default_factory=list)
-    # Stage name -> key. Stages with the same recipe share one key, and one step.
-    keys: dict[str, str] = field(default_factory=dict)
-    steps: dict[str, Step] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
-    # Key -> how many samples are "cached", "to do" or "failed", and how many of the cached are "absent".
-    counts: dict[str, Counter[str]] = field(default_factory=dict)
-    # Key -> the contents that are cached.
-    finished: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # These are by stage name. Samples count as "cached", "to do" or "failed", and cached ones may also be "absent".
+    steps: dict[str, Step] = field(default_factory=dict)
+    counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    cached_contents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     sample_ids: set[str] = field(default_factory=set)
     # Id -> reason: the failures that will not be tried again, and those that will.
     failed: dict[str, str] = field(default_factory=dict)
     retrying: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {name: step.key for name, step in self.steps.items()}
 
     @property
     def pending_ids(self) -> set[str]:
@@ -65,11 +66,11 @@ class Plan:
             raise UserError(
                 f"There is work to do on {listing(absent, 3)}, but the files are gone. Check the config's paths."
             )
-        needed = {key for job in self.jobs for key in job.keys}
+        needed = {name for job in self.jobs for name in job.stages}
         ready, problems = {}, []
-        for key, step in self.steps.items():
+        for name, step in self.steps.items():
             try:
-                ready[key] = replace(step, weights=self.recipes.fetch(step.name)) if key in needed else step
+                ready[name] = replace(step, weights=self.recipes.fetch(name)) if name in needed else step
             except UserError as error:
                 problems.append(str(error))
         if problems:
@@ -87,16 +88,12 @@ def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = F
     joined_ids = collections.joined(plan.collections)
     for stage in (stage for stage in config.stages.values() if stage.name in needed):
         recipe = plan.recipes.recipe(stage.name)
-        key = plan.keys[stage.name] = recipe.key
-        if stage.is_stored or key not in plan.steps:
-            input_key = plan.keys[stage.input] if stage.input else None
-            plan.steps[key] = Step(stage.name, stage.operator, input_key, stage.is_stored, recipe.steps)
-        plan.counts[key] = Counter()
+        plan.steps[stage.name] = Step(
+            stage.name, stage.operator, recipe.key, stage.input, stage.is_stored, recipe.steps
+        )
     for collection in plan.collections:
-        names = [name for name in plan.keys if collections.of(name) is collection]
-        keys = list(dict.fromkeys(plan.keys[name] for name in names))
-        wanted_keys = {plan.keys[name] for name in names if name in wanted}
-        _plan_catalog(plan, collection.catalog.renamed(joined_ids[collection]), keys, wanted_keys, retry_failed)
+        steps = [step for name, step in plan.steps.items() if collections.of(name) is collection]
+        _plan_catalog(plan, collection.catalog.renamed(joined_ids[collection]), steps, set(wanted), retry_failed)
     # The longest first, so that no worker is left alone with one at the end.
     plan.jobs.sort(key=lambda job: -job.item.stamp.size_bytes)
     return plan
@@ -115,34 +112,32 @@ def _wanted(config: Config, names: Sequence[str]) -> list[str]:
     return [next(s.name for s in reversed(chain_to(name, config.stages)) if s.is_stored) for name in names] or stored
 
 
-def _plan_catalog(plan: Plan, catalog: Catalog, keys: list[str], wanted: set[str], retry_failed: bool) -> None:
+def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[str], retry_failed: bool) -> None:
     plan.sample_ids |= catalog.items.keys() | catalog.unreadable.keys()
     plan.failed |= catalog.unreadable
-    absent = {key: plan.store.absent_contents(key) for key in keys}
-    stored = {key: plan.store.stored_contents(key) | absent[key] for key in keys}
-    failed = {key: plan.store.failed_contents(key) for key in keys}
-    for key in wanted:
-        plan.counts[key]["failed"] += len(catalog.unreadable)
+    absent = {step.key: plan.store.absent_contents(step.key) for step in steps}
+    stored = {step.key: plan.store.stored_contents(step.key) | absent[step.key] for step in steps}
+    failed = {step.key: plan.store.failed_contents(step.key) for step in steps}
+    for step in steps:
+        plan.counts[step.name]["failed"] += len(catalog.unreadable)
     ids_by_content: dict[str, list[str]] = {}
     for sample_id, item in catalog.items.items():
         ids_by_content.setdefault(item.content, []).append(sample_id)
 
     for content, ids in ids_by_content.items():
         # Walk back from the wanted stages to what is stored.
-        needed, to_compute = set(wanted), []
-        for key in reversed(keys):
-            state = "cached" if content in stored[key] else "to do" if key in needed else None
-            if state == "to do" and content in failed[key]:
-                failure = read_failure(plan.store, key, content)
-                state = "failed" if failure.is_lasting and not retry_failed else state
-                (plan.failed if state == "failed" else plan.retrying).update(dict.fromkeys(ids, failure.reason))
-            if state == "to do":
-                to_compute.append(key)
-                needed.add(plan.steps[key].input_key or key)
-            if state:
-                plan.counts[key][state] += len(ids)
-            if content in stored[key]:
-                plan.counts[key]["absent"] += len(ids) * (content in absent[key])
-                plan.finished[key].add(content)
+        to_compute: list[Step] = []
+        for step in reversed(steps):
+            counts, is_input = plan.counts[step.name], any(other.input == step.name for other in to_compute)
+            if content in stored[step.key]:
+                counts.update({"cached": len(ids), "absent": len(ids) * (content in absent[step.key])})
+                plan.cached_contents[step.name].add(content)
+            elif is_input or step.name in wanted:
+                failure = read_failure(plan.store, step.key, content) if content in failed[step.key] else None
+                is_hopeless = bool(failure and failure.is_lasting and not retry_failed and not is_input)
+                if failure:
+                    (plan.failed if is_hopeless else plan.retrying).update(dict.fromkeys(ids, failure.reason))
+                counts["failed" if is_hopeless else "to do"] += len(ids)
+                to_compute += [] if is_hopeless else [step]
         if to_compute:
-            plan.jobs.append(Job(tuple(ids), catalog.items[ids[0]], tuple(reversed(to_compute))))
+            plan.jobs.append(Job(tuple(ids), catalog.items[ids[0]], tuple(step.name for step in reversed(to_compute))))

@@ -43,20 +43,20 @@ def probe(plan: Plan) -> Estimate:
         warm: set[str] = set()
         lengths = []
         for job in jobs:
-            if all(probed[key] >= PROBED_JOBS for key in job.keys):
+            if all(probed[name] >= PROBED_JOBS for name in job.stages):
                 continue
-            if not warm.issuperset(job.keys):
+            if not warm.issuperset(job.stages):
                 worker.run(job, limit_seconds=0)  # Compiling and first calls are not what the hours go on.
-                warm.update(job.keys)
+                warm.update(job.stages)
             outcome = worker.run(job, PROBED_SECONDS)
             # An array without a rate has no length, and counts as one second.
             seconds = outcome.source_seconds if 0 < outcome.source_seconds < math.inf else 1.0
             if not outcome.failures:
                 costs.add(outcome.costs)
-                probed.update(job.keys)
+                probed.update(job.stages)
                 lengths.append(seconds)
-                for key in job.keys:
-                    covered_seconds[key] += seconds
+                for name in job.stages:
+                    covered_seconds[name] += seconds
             elif not lengths and job is jobs[min(MEASURED_JOBS, len(jobs)) - 1]:
                 raise UserError(
                     f"Nothing could be timed. {job.sample_ids[0]}: {next(iter(outcome.failures.values())).reason}"
@@ -64,8 +64,8 @@ def probe(plan: Plan) -> Estimate:
     costs.seconds.pop(START_UP, None)
 
     seconds_a_job = mean([length for job in jobs[:MEASURED_JOBS] if (length := _length(plan, job))] or lengths)
-    jobs_by_key = Counter(key for job in jobs for key in job.keys)
-    scale = {steps[key].name: jobs_by_key[key] * seconds_a_job / covered_seconds[key] for key in steps if probed[key]}
+    jobs_by_stage = Counter(name for job in jobs for name in job.stages)
+    scale = {name: jobs_by_stage[name] * seconds_a_job / covered_seconds[name] for name in steps if probed[name]}
     return Estimate(
         len(lengths),
         len(jobs) * seconds_a_job / 3600,
@@ -76,9 +76,9 @@ def probe(plan: Plan) -> Estimate:
 
 
 def _length(plan: Plan, job: Job) -> float | None:
-    first = plan.steps[job.keys[0]]
-    if first.input_key:
-        path = plan.store.stream(first.input_key, job.item.content)
+    first = plan.steps[job.stages[0]]
+    if first.input:
+        path = plan.store.stream(plan.steps[first.input].key, job.item.content)
         return open_stream(path).provenance["source"].get("duration_seconds") if path.exists() else None
     assert isinstance(first.operator, Source) and job.item.path
     return first.operator.duration_seconds(job.item.path)

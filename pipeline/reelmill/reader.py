@@ -1,7 +1,8 @@
 """What `reelmill.open` returns: stage name -> sample id -> stream."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from reelmill.alignment import Aligned, align
 from reelmill.config import Config
@@ -20,31 +21,29 @@ from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
 
 
+@dataclass(eq=False, repr=False)
 class StageStreams(Mapping[str, Stream]):
     """The samples that one stage has finished. Look-ups also take a path, a file name or a stem."""
 
-    def __init__(
-        self,
-        name: str,
-        key: str,
-        store: Store,
-        samples: dict[str, Item],
-        render: Callable[[Stream], Stream] | None = None,
-    ) -> None:
-        """With `render`, `key` is that of the stored stream from which this one is computed."""
-        self.name, self.key = name, key
-        # All samples, finished or not.
-        self.samples = samples
-        self._store, self._render = store, render
+    name: str
+    key: str
+    kind: str
+    # All samples, finished or not.
+    samples: dict[str, Item]
+    _store: Store
+    # For a stage that is computed on reading: its input, and how a stream is made from one of those.
+    _input: "StageStreams | None" = None
+    _render: Callable[[Stream], Rendered] | None = None
 
     def __getitem__(self, name: str) -> Stream:
+        if self._input is not None and self._render:
+            return Stream(self._render(self._input[name]))
         sample_id = name if name in self.samples else self._lookup.find(str(name))
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
         place = self.key, self.samples[sample_id].content
         if self._store.stream(*place).exists():
-            stream = open_stream(self._store.stream(*place))
-            return self._render(stream) if self._render else stream
+            return open_stream(self._store.stream(*place))
         if self._store.absence(*place).exists():
             raise NotFoundError(f'"{sample_id}" has no {self.name}: {self._store.read_absence(*place)["reason"]}.')
         if self._store.failure(*place).exists():
@@ -54,6 +53,8 @@ class StageStreams(Mapping[str, Stream]):
     @cached_property
     def absent(self) -> set[str]:
         """The samples that have no such stream, as a silent video has no sound."""
+        if self._input is not None:
+            return self._input.absent
         contents = self._store.absent_contents(self.key)
         return {sample_id for sample_id, item in self.samples.items() if item.content in contents}
 
@@ -68,6 +69,8 @@ class StageStreams(Mapping[str, Stream]):
 
     @cached_property
     def _finished(self) -> list[str]:
+        if self._input is not None:
+            return list(self._input)
         stored = self._store.stored_contents(self.key)
         return [sample_id for sample_id, item in self.samples.items() if item.content in stored]
 
@@ -117,15 +120,12 @@ class Features(Mapping[str, StageStreams]):
                 "Run `reelmill run` first; it reuses whatever is stored."
             )
         if isinstance(stage.operator, WholeStream) and stage.input and not stage.is_stored:
-            source, operator, steps = self[stage.input], stage.operator, self._recipes.recipe(name).steps
-
-            def render(stream: Stream) -> Stream:
-                return Stream(Rendered(name, operator, steps, source._render(stream) if source._render else stream))
-
-            return StageStreams(name, source.key, self._store, source.samples, render)
+            source, recipe = self[stage.input], self._recipes.recipe(name)
+            render = partial(Rendered, name, stage.operator, recipe.steps)
+            return StageStreams(name, recipe.key, stage.operator.gives, source.samples, self._store, source, render)
         ids = self._joined_ids[collection]
         samples = dict(sorted((ids[own_id], item) for own_id, item in collection.remembered.items()))
-        return StageStreams(name, self._recipes.stored_key(name), self._store, samples)
+        return StageStreams(name, self._recipes.stored_key(name), stage.operator.gives, samples, self._store)
 
     @cached_property
     def _joined_ids(self) -> dict[Collection, dict[str, str]]:

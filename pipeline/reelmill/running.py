@@ -1,6 +1,5 @@
 """Carrying out a plan."""
 
-import math
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -61,27 +60,29 @@ def _inline(plan: Plan, steps: dict[str, Step], allocation: Allocation) -> Gener
 
 
 def _on_ray(plan: Plan, steps: dict[str, Step], allocation: Allocation) -> Generator[tuple[Job, Outcome], None, None]:
-    # Ray keeps four decimals, and rounding up would leave a worker without room.
-    gpu_share = allocation.gpus and math.floor(1e4 / math.ceil(allocation.workers / allocation.gpus)) / 1e4
     make_worker = partial(Worker, steps, plan.store, allocation.device)
     with private_ray(allocation.workers, allocation.gpus) as ray:
-        supervisor = Supervisor(ray, make_worker, allocation.workers, gpu_share, plan.config.run.stall_seconds)
+        supervisor = Supervisor(
+            ray, make_worker, allocation.workers, allocation.gpu_share, plan.config.run.stall_seconds
+        )
         for job, outcome in supervisor.run(plan.jobs):
             if isinstance(outcome, Lost):
-                missing = (key for key in job.keys if not plan.store.stream(key, job.item.content).exists())
+                missing = (
+                    name for name in job.stages if not plan.store.stream(steps[name].key, job.item.content).exists()
+                )
                 failure = Failure(outcome.reason, is_lasting=False)
-                outcome = Outcome({key: failure for key in missing if steps[key].is_stored})
+                outcome = Outcome({name: failure for name in missing if steps[name].is_stored})
             yield job, outcome
 
 
 def _record(plan: Plan, job: Job, outcome: Outcome, log: RunLog, result: RunResult) -> None:
     result.costs.add(outcome.costs)
     with plan.store.writing():
-        for key in job.keys:
-            if key in outcome.failures:
-                record_failure(plan.store, key, job.item.content, outcome.failures[key])
+        for name in job.stages:
+            if name in outcome.failures:
+                record_failure(plan.store, plan.steps[name].key, job.item.content, outcome.failures[name])
             else:
-                plan.store.failure(key, job.item.content).unlink(missing_ok=True)
+                plan.store.failure(plan.steps[name].key, job.item.content).unlink(missing_ok=True)
     names = ", ".join(job.sample_ids)
     if outcome.failures:
         reason = "; ".join(dict.fromkeys(failure.reason for failure in outcome.failures.values()))

@@ -71,3 +71,10 @@ def _body(
             if any("\n" in cell for cell in row.values()):
                 raise UserError(f"{path}:{line}: a cell runs over several lines. Is a closing quote missing?")
             yield Row(line, row)
+
+
+def numbered_words(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each line that is not empty or a comment, as its number and its words. Some HMDB51 clips begin with #."""
+    for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), 1):
+        if (words := line.split()) and words[0] != "#":
+            yield number, words

@@ -33,19 +33,21 @@ class Worker:
     def run(self, job: Job, limit_seconds: float = np.inf) -> Outcome:
         """A sample's faults come back in the outcome. Those that no sample is to blame for are raised."""
         outcome, started = Outcome(), time.perf_counter()
-        for key, step in ((key, self._steps[key]) for key in job.keys if key not in self._functions):
+        for name, step in ((name, self._steps[name]) for name in job.stages if name not in self._functions):
             if isinstance(step.operator, Source | Transform):
-                self._functions[key] = step.operator.setup(self._device, step.weights)
+                self._functions[name] = step.operator.setup(self._device, step.weights)
                 outcome.costs.seconds[START_UP] = time.perf_counter() - started
         self._beat()
-        inputs = (self._steps[key].input_key or key for key in job.keys)
-        for key in dict.fromkeys(key for key in inputs if key not in job.keys or not self._steps[key].input_key):
+        inputs = (self._steps[name].input or name for name in job.stages)
+        for name in dict.fromkeys(name for name in inputs if name not in job.stages or not self._steps[name].input):
             facts: Facts = {"name": job.item.name, "content": job.item.content}
             root = Node(
-                Pass(job, self._steps, self._functions, self._device, self._output, outcome, facts, self._beat), key
+                Pass(job, self._steps, self._functions, self._device, self._output, outcome, facts, self._beat), name
             )
             blocks = (
-                self._read_source(key, job.item, facts) if key in job.keys else self._read_stored(key, job.item, facts)
+                self._read_source(name, job.item, facts)
+                if name in job.stages
+                else self._read_stored(self._steps[name].key, job.item, facts)
             )
             with (
                 closing(root),
@@ -65,8 +67,8 @@ class Worker:
         facts.update(stream.provenance["source"])
         yield from stream.blocks()
 
-    def _read_source(self, key: str, item: Item, facts: Facts) -> Generator[Rows, None, None]:
-        source = self._steps[key].operator
+    def _read_source(self, name: str, item: Item, facts: Facts) -> Generator[Rows, None, None]:
+        source = self._steps[name].operator
         assert isinstance(source, Source) and item.path
         try:
             if item.path.is_dir() and not source.reads_image_folders:
@@ -74,7 +76,7 @@ class Worker:
             if isinstance(source, KeyedSource) and item.member:
                 yield from source.read_member(item.path, item.member, facts)
             else:
-                yield from self._functions[key](item.path, facts)
+                yield from self._functions[name](item.path, facts)
         except (SampleError, AbsentError):
             _check_unchanged(item)
             raise

@@ -86,6 +86,15 @@ def test_bad_videos_fail_with_reasons_and_are_tried_again_only_on_request(projec
     assert len(project.plan(retry_failed=True).jobs) == 2
     project.add("empty.mp4", seed=1)
     assert counts(project.run()) == (1, 1, 2)
+    assert counts(project.configure(MOTION_STAGES | {"new": MOTION | {"grid": 1}}).run()) == (2, 0, 2)
+
+
+def test_sources_with_the_same_recipe_are_counted_apart(project):
+    for name, count in (("a", 2), ("b", 1)):
+        np.savez(project.folder / name, *np.random.default_rng(count).random((count, 3)))
+    project.configure({name: {"op": "arrays", "path": f"{name}.npz"} for name in "ab"})
+    assert project.run().costs.rows == {"a": 2, "b": 1}
+    assert [project.plan().counts[name]["cached"] for name in "ab"] == [2, 1]
 
 
 def test_a_video_that_changes_after_planning_is_not_stored_under_its_old_hash(project):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from reelmill.cli import demo, init, plan, run, status, train, weights
+from reelmill.cli import demo, evaluate, init, plan, predict, run, status, train, weights
 from reelmill.errors import MachineError, UserError
 
 app = typer.Typer(
@@ -15,7 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, init.init, plan.plan, run.run, status.status, train.train, weights.weights):
+for command in (
+    demo.demo,
+    init.init,
+    plan.plan,
+    run.run,
+    status.status,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    weights.weights,
+):
     app.command()(command)
 
 

@@ -5,7 +5,6 @@ import typer
 
 from reelmill.cli.options import Inline
 from reelmill.cli.run import run
-from reelmill.cli.train import train
 
 
 def demo(
@@ -18,7 +17,6 @@ def demo(
     from reelmill.demo.project import prepare_demo
 
     config = prepare_demo(folder)
-    run(config=config, inline=inline)
-    train(config=config)
+    run(config=config, inline=inline, and_train=True)
     print(f"\nThe demo's config is {config}. Next, with one folder for each class of your own videos:")
-    print("  reelmill init path/to/videos && reelmill run rgb_i3d flow_i3d && reelmill train")
+    print("  reelmill init path/to/videos && reelmill run rgb_i3d flow_i3d --train")

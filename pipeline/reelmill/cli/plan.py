@@ -37,7 +37,7 @@ def plan(
 
 def summarise(planned: "Plan") -> dict[str, Any]:
     stages = {
-        name: {"key": key, **{state.replace(" ", "_"): planned.counts[key][state] for state in (*STATES, "absent")}}
+        name: {"key": key, **{state.replace(" ", "_"): planned.counts[name][state] for state in (*STATES, "absent")}}
         for name, key in planned.keys.items()
     }
     totals = {"samples": len(planned.sample_ids), "cached": len(planned.cached_ids), "to_do": len(planned.pending_ids)}
@@ -47,7 +47,7 @@ def summarise(planned: "Plan") -> dict[str, Any]:
 def print_counts(planned: "Plan") -> None:
     rows = []
     for name, key in planned.keys.items():
-        stage, counts = planned.config.stages[name], planned.counts[key]
+        stage, counts = planned.config.stages[name], planned.counts[name]
         figures = [counts[state] for state in STATES] if stage.is_stored else ["not stored", counts["to do"], ""]
         rows.append((name, stage.op, key[:12], *figures))
     print_table(("stage", "op", "key", *STATES), rows, text_columns=3)

@@ -4,6 +4,7 @@ import typer
 
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, StageNames
 from reelmill.cli.output import print_costs, print_failures, print_json
+from reelmill.cli.train import print_results
 
 SHOWN_FAILURES = 20
 
@@ -13,6 +14,7 @@ def run(
     config: ConfigFile = DEFAULT_CONFIG,
     inline: Inline = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try files that failed before.")] = False,
+    and_train: Annotated[bool, typer.Option("--train", help="Then train the experiments.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Compute whatever the store still lacks."""
@@ -21,16 +23,25 @@ def run(
     from reelmill.progress import say
     from reelmill.running import run_plan
 
-    plan = make_plan(load_config(config), stages or (), retry_failed)
+    loaded = load_config(config)
+    if and_train:
+        from reelmill.train import training
+
+        training.chosen_experiments(loaded)
+    plan = make_plan(loaded, stages or (), retry_failed)
     for note in plan.notes():
         say(note)
     result = run_plan(plan, inline)
-    if as_json:
-        print_json({"computed": result.computed, "cached": result.cached, "failed": result.failed})
-    else:
+    if not as_json:
         print_costs(result.costs)
         print_failures(result.failed, SHOWN_FAILURES)
         print(f"{result.computed:,} computed, {result.cached:,} cached, {len(result.failed):,} failed.")
+    trained = training.train(loaded, inline=inline) if and_train else {}
+    if as_json:
+        counts = {"computed": result.computed, "cached": result.cached, "failed": result.failed}
+        print_json(counts | ({"train": trained} if and_train else {}))
+    elif and_train:
+        print_results(trained)
     if result.failed:
         if result.log:
             say(f"The log is {result.log}")

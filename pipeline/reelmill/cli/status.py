@@ -13,26 +13,18 @@ def status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None
 
     planned = make_plan(load_config(config))
     costs = latest_costs(planned.store)
-    stored = {name: key for name, key in planned.keys.items() if planned.finished[key]}
-    shares = {
-        name: share for name, key in stored.items() if (share := coverage(planned.store, key, planned.finished[key]))
-    }
+    found = {name: coverage(planned.store, key, planned.cached_contents[name]) for name, key in planned.keys.items()}
+    shares = {name: share for name, share in found.items() if share}
     if as_json:
-        print_json(
-            summarise(planned)
-            | {
-                "coverage": {name: share.percent for name, share in shares.items()},
-                "last_run": vars(costs) if costs else None,
-            }
-        )
+        percents = {name: share.percent for name, share in shares.items()}
+        print_json(summarise(planned) | {"coverage": percents, "last_run": vars(costs) if costs else None})
         return
     print_counts(planned)
-    for name, key in stored.items():
-        if name in shares:
-            percent, samples = shares[name]
-            print(f"{name} found someone in {percent}% of the frames of {count(samples, 'sample')}.")
-        if planned.counts[key]["absent"]:
-            print(f"{name} is absent, with nothing to describe, in {count(planned.counts[key]['absent'], 'sample')}.")
+    for name, (percent, samples) in shares.items():
+        print(f"{name} found someone in {percent}% of the frames of {count(samples, 'sample')}.")
+    for name, counts in planned.counts.items():
+        if counts["absent"]:
+            print(f"{name} is absent, with nothing to describe, in {count(counts['absent'], 'sample')}.")
     print_failures(planned.retrying | planned.failed)
     if costs and costs.seconds:
         print("\nThe last run that computed anything:")

@@ -1,47 +1,69 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
+from reelmill.cli.evaluate import print_maps
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline
 from reelmill.cli.output import print_json, print_table
-from reelmill.errors import UserError, suggestion
+from reelmill.errors import UserError
+
+# A figure's name -> its title, and how to print it. A column that no row fills is left out.
+COLUMNS = {
+    "mean_class_accuracy": ("mean class", ".1f"),
+    "mean_average_precision": ("mAP", ".1f"),
+    "validation": ("validation", ".1f"),
+    "parameters": ("parameters", ","),
+    "seconds": ("seconds", ",.0f"),
+}
 
 
 def train(
     experiments: Annotated[list[str] | None, typer.Argument(help="Only these experiments.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    inline: Inline = False,
+    csv: Annotated[Path | None, typer.Option("--csv", help="Also write the table to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train and test the experiments, from the store alone."""
     from reelmill.config import load_config
-    from reelmill.progress import say
-    from reelmill.reader import Features
+    from reelmill.train import saving, training
 
     loaded = load_config(config)
-    if not loaded.experiments:
-        raise UserError(f"{config} has no experiments. Add one, such as `experiments: {{rgb: {{inputs: [rgb_i3d]}}}}`.")
-    for name in experiments or ():
-        if name not in loaded.experiments:
-            raise UserError(f'{config} has no experiment "{name}". {suggestion(name, loaded.experiments)}')
-    from reelmill.train.classify import run_experiment
+    if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
+        raise UserError(f"{csv} exists, and is not a table of results. Name another file.")
+    results = training.train(loaded, experiments or (), inline)
+    if csv:
+        try:
+            saving.write_csv(csv, results)
+        except OSError as error:
+            raise UserError(f"{csv} cannot be written: {error.strerror}. The trained models are kept.") from None
+    print_json(results) if as_json else print_results(results)
 
-    features = Features(loaded)
-    results = {name: run_experiment(loaded, features, name) for name in experiments or loaded.experiments}
-    for note in dict.fromkeys(note for result in results.values() for note in result["notes"]):
-        say(note)
-    if as_json:
-        print_json(results)
-        return
-    rows = []
+
+def print_results(results: dict[str, dict[str, Any]]) -> None:
+    if classifiers := {name: result for name, result in results.items() if "accuracy" in result}:
+        _print_accuracies(classifiers)
+    print_maps({name: result for name, result in results.items() if result.get("map")})
     for name, result in results.items():
-        fusion = loaded.experiments[name].fusion
-        rows += [_row(name, stream, score) for stream, score in result["streams"].items()]
-        rows += [_row(name, f"fusion: {fusion}", result)] if fusion else []
-    print_table(("experiment", "model", "test accuracy", "mean class", "validation"), rows, text_columns=2)
-    print(f"Models and scores are in {loaded.store / 'models'}")
+        print(f"{name} predicts with {result.get('method') or result['model']}, and is saved in {result['folder']}")
 
 
-def _row(experiment: str, model: str, score: dict[str, Any]) -> tuple[str, ...]:
-    spread = f" ± {score['accuracy_spread']:.1f}" if score["accuracy_spread"] else ""
-    others = (f"{score[key]:.1f}" for key in ("mean_class_accuracy", "validation_accuracy"))
-    return experiment, model, f"{score['accuracy']:.1f}{spread}", *others
+def _print_accuracies(results: dict[str, dict[str, Any]]) -> None:
+    from reelmill.train.saving import table_rows
+
+    rows = list(table_rows(results))
+    columns = {name: column for name, column in COLUMNS.items() if any(name in figures for *_, figures in rows)}
+    cells = []
+    for experiment, kind, name, figures in rows:
+        spread = f" ± {figures['accuracy_spread']:.1f}" if any(row[3]["accuracy_spread"] for row in rows) else ""
+        others = [format(figures[key], form) if key in figures else "" for key, (_, form) in columns.items()]
+        cells.append(
+            (experiment, name if kind == "fusion" else f"{name} alone", f"{figures['accuracy']:.1f}{spread}", *others)
+        )
+    print_table(("experiment", "method", "accuracy", *(title for title, _ in columns.values())), cells, text_columns=2)
+    for experiment, _, name, figures in rows:
+        if "conflict" in figures:
+            print(
+                f"{experiment}, {name}: conflict {figures['conflict']:.1f}%, uncertainty {figures['uncertainty']:.1f}%"
+            )

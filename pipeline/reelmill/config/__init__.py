@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from reelmill.config.experiments import read_experiment
-from reelmill.config.schema import Experiment, FileSettings, RunSettings
+from reelmill.config.experiments import read_experiments
+from reelmill.config.schema import Classification, Experiment, FileSettings, RunSettings
 from reelmill.config.stages import Stage, read_stages
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
@@ -20,10 +20,15 @@ class Config:
     folder: Path
     videos: list[str]
     store: Path
-    labels: Path | None
+    labels: list[str]
     stages: dict[str, Stage]
     experiments: dict[str, Experiment]
     run: RunSettings
+
+    def classification(self, name: str) -> Classification:
+        experiment = self.experiments[name]
+        assert isinstance(experiment, Classification)
+        return experiment
 
 
 def load_config(path: str | PathLike[str]) -> Config:
@@ -39,8 +44,8 @@ def load_config(path: str | PathLike[str]) -> Config:
         folder=folder,
         videos=settings.videos,
         store=folder / Path(settings.store).expanduser(),
-        labels=folder / Path(settings.labels).expanduser() if settings.labels else None,
+        labels=settings.labels,
         stages=stages,
-        experiments={name: read_experiment(file, name, each, stages) for name, each in settings.experiments.items()},
+        experiments=read_experiments(file, settings.experiments, stages),
         run=validate(file, ("run",), RunSettings, settings.run, "run"),
     )

@@ -1,37 +1,96 @@
-"""Checking experiments against the stages."""
+"""Checking experiments against the stages, and against each other."""
 
 import re
 from typing import Any
 
-from reelmill.config.schema import Experiment
+from reelmill.config.schema import Classification, Experiment, Localization
 from reelmill.config.stages import Stage, is_readable
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion
-from reelmill.train.fusion import FUSIONS
+from reelmill.labels.entry import split_name
+from reelmill.train.encoders import ENCODERS
+from reelmill.train.fusion import EARLY, FUSIONS, LATE
+
+UNTRAINABLE_KINDS = ("frames", "depth", "flow")
+TASKS: dict[str, type[Experiment]] = {"classify": Classification, "localize": Localization}
+SHORTHANDS = ("all", "auto")
 
 
-def read_experiment(file: YamlFile, name: str, content: Any, stages: dict[str, Stage]) -> Experiment:
-    place = ("experiments", name)
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
-        raise file.error(place, "cannot name a folder. Use up to 100 letters, digits, spaces and _ . + -")
-    experiment = validate(file, place, Experiment, content, "an experiment")
-    usable = [stage.name for stage in stages.values() if stage.operator.gives not in ("frames", "depth", "flow")]
-    for stream in experiment.inputs:
-        if stream not in stages:
-            raise file.error((*place, "inputs"), f'names no stage: "{stream}". {suggestion(stream, usable)}')
-        if stream not in usable:
-            problem = f'needs features, but "{stream}" gives {stages[stream].operator.gives}.'
-            raise file.error((*place, "inputs"), f"{problem} {suggestion(stream, usable)}")
-        if not is_readable(stream, stages):
-            raise file.error((*place, "inputs"), f'names "{stream}", which is not stored. Remove its `store: false`.')
-        if experiment.inputs.count(stream) > 1:
-            raise file.error((*place, "inputs"), f'names "{stream}" twice. Remove one.')
-    if experiment.fusion is None and len(experiment.inputs) > 1:
-        raise file.error((*place, "fusion"), f"is missing, and several inputs need it. {suggestion('', FUSIONS)}")
-    if experiment.fusion is not None and experiment.fusion not in FUSIONS:
-        problem = f'names no method: "{experiment.fusion}". {suggestion(experiment.fusion, FUSIONS)}'
-        raise file.error((*place, "fusion"), problem)
-    if experiment.train_split.casefold() == experiment.test_split.casefold():
-        raise file.error((*place, "test_split"), "is the training split. Test on another one.")
-    return experiment
+def read_experiments(file: YamlFile, section: dict[str, Any], stages: dict[str, Stage]) -> dict[str, Experiment]:
+    experiments = {name: _read(file, name, content) for name, content in section.items()}
+    for name, experiment in experiments.items():
+        if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+            raise file.error(
+                ("experiments", name), "cannot name a folder. Use up to 100 letters, digits, spaces and _ . + -"
+            )
+        for setting, problem in (
+            ("inputs", _inputs_problem(experiment, stages, experiments)),
+            ("fusion", isinstance(experiment, Classification) and _fusion_problem(experiment, stages)),
+            ("encoder", isinstance(experiment, Classification) and _encoder_problem(experiment)),
+            ("test_split", _split_problem(experiment)),
+        ):
+            if problem:
+                raise file.error(("experiments", name, setting), problem)
+    return experiments
+
+
+def _read(file: YamlFile, name: str, content: Any) -> Experiment:
+    task = str(content.get("task", "classify")) if isinstance(content, dict) else "classify"
+    if task not in TASKS:
+        raise file.error(("experiments", name, "task"), f'names no task: "{task}". {suggestion(task, TASKS)}')
+    return validate(file, ("experiments", name), TASKS[task], content, f"an experiment to {task}")
+
+
+def _is_one_model(experiment: Experiment, stages: dict[str, Stage]) -> bool:
+    if not isinstance(experiment, Classification) or set(experiment.inputs) - stages.keys():
+        return False
+    return len(experiment.fusion) <= 1 and set(experiment.fusion) <= {*EARLY, "distill"}
+
+
+def _inputs_problem(experiment: Experiment, stages: dict[str, Stage], experiments: dict[str, Experiment]) -> str | None:
+    usable = [stage.name for stage in stages.values() if stage.operator.gives not in UNTRAINABLE_KINDS]
+    for name in experiment.inputs:
+        if experiment.inputs.count(name) > 1:
+            return f'names "{name}" twice. Remove one.'
+        if name in stages:
+            if name not in usable:
+                return f'needs features, but "{name}" gives {stages[name].operator.gives}. {suggestion(name, usable)}'
+            if not is_readable(name, stages):
+                return f'names "{name}", which is not stored. Remove its `store: false`.'
+        elif name not in experiments or not isinstance(experiment, Classification):
+            return f'names no stage: "{name}". {suggestion(name, usable)}'
+        elif not _is_one_model(experiments[name], stages):
+            return (
+                f'names the experiment "{name}", which is not one model of stages. Give that one early method, or none.'
+            )
+    return None
+
+
+def _fusion_problem(experiment: Classification, stages: dict[str, Stage]) -> str | None:
+    if len(experiment.inputs) > 1 and not experiment.fusion:
+        return f"is missing, and several inputs need it. {suggestion('', ('auto', 'all', 'mean', 'concat'))}"
+    for name in experiment.fusion:
+        if name not in (*FUSIONS, *SHORTHANDS):
+            return f'names no method: "{name}". {suggestion(name, (*SHORTHANDS, *FUSIONS))}'
+        if name in SHORTHANDS and len(experiment.fusion) > 1:
+            return f'lists "{name}" with other methods. Give it alone.'
+        if name not in (*LATE, *SHORTHANDS) and set(experiment.inputs) - stages.keys():
+            return f"is {name}, but other experiments can only be fused late. {suggestion('', LATE)}"
+        if len(experiment.inputs) < 2:
+            return "needs two inputs or more. Remove it, or add an input."
+    return None
+
+
+def _encoder_problem(experiment: Classification) -> str | None:
+    if isinstance(experiment.encoder, dict) and (unknown := experiment.encoder.keys() - set(experiment.inputs)):
+        return f'names "{min(unknown)}", which is no input. {suggestion(min(unknown), experiment.inputs)}'
+    for encoder in map(experiment.encoder_of, experiment.inputs):
+        if encoder is not None and encoder not in ENCODERS:
+            return f'names no encoder: "{encoder}". {suggestion(encoder, ENCODERS)}'
+    return None
+
+
+def _split_problem(experiment: Experiment) -> str | None:
+    is_same = split_name(experiment.train_split or "train") == split_name(experiment.test_split or "test")
+    return "is the training split. Test on another one." if is_same else None

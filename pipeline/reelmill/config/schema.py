@@ -1,8 +1,8 @@
 """The settings of `stages.yaml`, apart from each operator's own."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from reelmill.operators import OneOrMore, Settings, Text
 
@@ -12,7 +12,7 @@ Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is
 class FileSettings(Settings):
     videos: OneOrMore = []
     store: Text = "features"
-    labels: Text | None = None
+    labels: OneOrMore = []
     stages: Section
     experiments: Section = {}
     run: Section = {}
@@ -36,9 +36,99 @@ class RunSettings(Settings):
 
 
 class Experiment(Settings):
-    task: Literal["classify"] = "classify"
+    """What all tasks have."""
+
     inputs: Annotated[OneOrMore, Field(min_length=1)]
-    fusion: str | None = None
     seeds: int = Field(1, ge=1, le=100)
-    train_split: Text = "train"
-    test_split: Text = "test"
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    # Instead of the file's own.
+    labels: OneOrMore = []
+    train_split: Text | None = None
+    test_split: Text | None = None
+
+
+class Classification(Experiment):
+    task: Literal["classify"] = "classify"
+    fusion: OneOrMore = []
+    # For all inputs, or by input. By default each stream's shape decides.
+    encoder: str | dict[str, str] | None = None
+    steps: int | None = Field(None, ge=1, le=4096)
+    multi_label: bool = False
+
+    def encoder_of(self, stream: str) -> str | None:
+        return self.encoder.get(stream) if isinstance(self.encoder, dict) else self.encoder
+
+
+def _thresholds(value: Any) -> Any:
+    """`0.5,0.75`, or `0.5:0.05:0.95` for a first value, a step and a last."""
+    if not isinstance(value, str):
+        return [value] if isinstance(value, float) else value
+    try:
+        if ":" not in value:
+            return [float(each) for each in value.split(",")]
+        first, step, last = map(float, value.split(":"))
+        return [round(first + n * step, 6) for n in range(min(round((last - first) / step) + 1, 101))]
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise ValueError("should be like 0.5,0.75 or 0.5:0.05:0.95") from None
+
+
+class Protocol(Settings):
+    """How segments are scored."""
+
+    tiou: Annotated[list[Annotated[float, Field(gt=0, le=1)]], BeforeValidator(_thresholds)] = Field(
+        [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], min_length=1, max_length=100
+    )
+    matching: Literal["activitynet", "thumos14"] = "activitynet"
+    ambiguous: Literal["count", "excuse", "drop"] | None = None
+    exclude: OneOrMore = []
+    grid_seconds: PositiveFloat | None = None
+
+    @property
+    def ambiguous_rule(self) -> str:
+        return self.ambiguous or ("excuse" if self.matching == "thumos14" else "count")
+
+
+class RpnSettings(Settings):
+    prototypes: Literal["graph", "free", "linear"] = "graph"
+    co_occurrence: bool = True
+    separate_weights: bool = True
+    attention: bool = True
+    clustering: float = Field(0.1, ge=0)
+    similarity_weighting: bool = True
+    prototype_updates: int = Field(3, ge=0, le=100)
+
+
+class AutoSettings(Settings):
+    suppression: float = Field(1.0, ge=0)
+    coverage: float = Field(0.3, ge=0)
+    agreement: float = Field(1.0, ge=0)
+    second_stage: bool = True
+
+
+class LocalizerSettings(Settings):
+    """What decides a trained localiser."""
+
+    model: Literal["auto", "rpn", "mil"] = "auto"
+    fusion: Annotated[
+        Literal["early", "late"], BeforeValidator(lambda v: {"concat": "early", "mean": "late"}.get(str(v), v))
+    ] = "late"
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    rpn: RpnSettings = RpnSettings()
+    auto: AutoSettings = AutoSettings()
+
+
+class Localization(Experiment, LocalizerSettings):
+    task: Literal["localize"] = "localize"
+    # An .npz file with a vector for each class.
+    label_features: Text | None = None
+    protocol: Protocol = Protocol()
+
+    @model_validator(mode="after")
+    def _suits_its_model(self) -> Self:
+        for setting, model in (("rpn", "rpn"), ("label_features", "rpn"), ("auto", "auto")):
+            if setting in self.model_fields_set and self.model != model:
+                raise ValueError(f"sets `{setting}`, but its model is {self.model}. Add `model: {model}`")
+        return self
+
+    def for_model(self) -> LocalizerSettings:
+        return LocalizerSettings(**{name: getattr(self, name) for name in LocalizerSettings.model_fields})

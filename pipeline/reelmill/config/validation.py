@@ -18,11 +18,21 @@ def validate(
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        keys = [*(field.alias or name for name, field in model.model_fields.items()), *other_keys]
         # A misspelt key explains a missing one, so it comes first.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        complaints = [file.complaint((*place, *fault["loc"]), _problem(fault, owner, keys)) for fault in faults]
+        complaints = [
+            file.complaint((*place, *fault["loc"]), _problem(fault, owner, _keys_beside(model, fault, other_keys)))
+            for fault in faults
+        ]
         raise UserError("\n".join(complaints)) from None
+
+
+def _keys_beside(model: Any, fault: ErrorDetails, other_keys: tuple[str, ...]) -> list[str]:
+    """The valid keys of the section in which the fault lies."""
+    for name in fault["loc"][:-1]:
+        field = getattr(model, "model_fields", {}).get(name)
+        model, other_keys = field and field.annotation, ()
+    return [*(field.alias or name for name, field in getattr(model, "model_fields", {}).items()), *other_keys]
 
 
 def _problem(fault: ErrorDetails, owner: str, keys: list[str]) -> str:

@@ -54,8 +54,7 @@ def _config_text(folder: Path) -> str:
         I3D if _can_be_had(I3D, "I3D", folder) else (LOOKS if _can_be_had(LOOKS, "ResNet-18", folder) else {}) | MOTION
     )
     say("The demo's streams: " + ", ".join(f"{name} ({stage['op']})" for name, stage in streams.items()) + ".")
-    fusions = {"late": {"fusion": "mean"}, "early": {"fusion": "concat"}} if len(streams) > 1 else {"alone": {}}
-    experiments = {name: {"inputs": list(streams), **fusion} for name, fusion in fusions.items()}
+    experiments = {"actions": {"inputs": list(streams), "fusion": ["mean", "concat"] if len(streams) > 1 else []}}
     content = {"videos": "videos", "store": "features", "stages": BASE | streams, "experiments": experiments}
     return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=120)
 

@@ -1,5 +1,6 @@
 """How many workers this process may run, and on what."""
 
+import math
 import os
 import shutil
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class Allocation:
     workers: int
     device: Device
     gpus: int
+
+    @property
+    def gpu_share(self) -> float:
+        """Each worker's. Ray keeps four decimals, and rounding up would leave a worker without room."""
+        return self.gpus and math.floor(1e4 / math.ceil(self.workers / self.gpus)) / 1e4
 
     def __str__(self) -> str:
         place = count(self.gpus, "GPU") if self.gpus else "the CPU"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.labels.entry import Entry, split_name
+from reelmill.labels.entry import Entry, read_segment, split_name
 from reelmill.tables import read_table
 
 COLUMNS = {
@@ -11,15 +11,23 @@ COLUMNS = {
     "label": ("labels", "class", "class_name", "category", "action"),
     "group": ("group_id", "subject"),
     "split": ("subset", "set"),
+    "start": ("start_seconds", "start_time", "start_(s)", "t_start", "begin"),
+    "end": ("end_seconds", "end_time", "end_(s)", "t_end", "stop"),
 }
 
 
-def read_csv_labels(path: Path) -> list[Entry]:
+def recognises(path: Path) -> bool:
+    return not path.is_dir()
+
+
+def read(path: Path) -> list[Entry]:
     entries = []
     for line, cells in read_table(path, COLUMNS, required=("video", "label")):
-        for column in ("video", "label", "split"):
+        for column in ("video", "split"):
             if cells.get(column) == "":
                 raise UserError(f"{path}:{line}: the {column} is empty. Fill it in, or remove the row.")
         split = split_name(cells["split"]) if "split" in cells else None
-        entries.append(Entry(cells["video"], cells["label"], cells.get("group") or None, split, f"{path}:{line}"))
+        place, times = f"{path}:{line}", (cells.get("start", ""), cells.get("end", ""))
+        segment = read_segment(*times, place) if any(times) else None
+        entries.append(Entry(cells["video"], cells["label"], cells.get("group") or None, split, place, segment=segment))
     return entries

@@ -1,112 +1,152 @@
-"""Running a classification experiment, and saving what it made."""
+"""A classification experiment: what it must fit, and the table that comes of it."""
 
-import time
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from pkgutil import resolve_name
+from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
-from safetensors.torch import save
+from safetensors.numpy import load_file
 
 from reelmill.config import Config
-from reelmill.executors.resources import usable_cpus, usable_gpus
-from reelmill.files import atomically, json_digest, write_json
-from reelmill.provenance import circumstances
-from reelmill.reader import Features, StageStreams
-from reelmill.store.layout import FORMAT_VERSION, Store
-from reelmill.train.cohort import Cohort, assemble
-from reelmill.train.fusion import EARLY, LATE
-from reelmill.train.linear import fit_linear
+from reelmill.files import json_digest
+from reelmill.reader import Features
+from reelmill.store.layout import Store
+from reelmill.train.cohort import assemble
+from reelmill.train.fits import Fit
+from reelmill.train.inputs import Input, describe
+from reelmill.train.methods import Method, Model, design, stages_of
+from reelmill.train.saving import RECORD, save_experiment, saved_result
+from reelmill.train.scoring import cross_validated, fuse, percentages
 
 
-@dataclass(frozen=True)
-class Score:
-    """Percentages, as means over the seeds."""
+class ClassificationRun:
+    def __init__(self, config: Config, features: Features, name: str) -> None:
+        self.config, self.features, self.name = config, features, name
+        self.settings, self.store = config.classification(name), Store(config.store)
+        self.cohort, _ = assemble(config, self.settings, [features[stage] for stage in stages_of(config, name)])
+        self.alone, self.fusions = design(config, name, self._describe(name))
+        self.is_auto = self.settings.fusion == ["auto"]
+        methods = [*self.alone.values(), *self.fusions.values()]
+        self.models = list(dict.fromkeys(model for method in methods for model in method.models))
+        # Folds triple a network's cost, so they are fitted only where something is learned or chosen from them.
+        self._validated = {
+            model for method in methods if method.needs_held_out or self.is_auto for model in method.models
+        }
+        self.fit = cache(lambda model, seed: Fit(model, self.cohort, seed))
+        self.tensors = cache(lambda fit: load_file(fit.path(self.store)))
+        contents = [list(self.alone), self.settings.model_dump(), [fit.digest for fit in self._all_fits()]]
+        digest = json_digest([*contents, self.cohort.targets.tolist(), self.cohort.missing, self.cohort.notes])
+        self.folder = self.store.models / f"{name}-{digest[:10]}"
 
-    accuracy: float
-    accuracy_spread: float
-    mean_class_accuracy: float
-    validation_accuracy: float
+    def needed_fits(self) -> list[Fit]:
+        return [] if (self.folder / RECORD).exists() else self._all_fits()
 
-    @classmethod
-    def of(cls, probabilities: np.ndarray, cohort: Cohort) -> "Score":
-        """`probabilities` are (seeds, samples, classes)."""
-        is_right = 100.0 * (probabilities.argmax(axis=2) == cohort.targets)
-        test = cohort.indices("test")
-        by_class = [is_right[:, test[cohort.targets[test] == target]].mean() for target in set(cohort.targets[test])]
-        is_validated = np.isfinite(probabilities[..., 0]) & (cohort.roles != "test")
-        accuracies = is_right[:, test].mean(axis=1)
-        figures = accuracies.mean(), accuracies.std(), np.mean(by_class), is_right[is_validated].mean()
-        return cls(*(round(float(figure), 2) for figure in figures))
+    def result(self) -> dict[str, Any]:
+        """Scored and saved, unless that was done before."""
+        if not (self.folder / RECORD).exists():
+            scored = {
+                kind: {name: self._score(m) for name, m in methods.items()} for kind, methods in self.kinds.items()
+            }
+            rows = [(kind, name) for kind in ("fusions", "streams") for name in scored[kind]]
+            kind, best = max(rows, key=lambda row: scored[row[0]][row[1]][0]["validation"]) if self.is_auto else rows[0]
+            result = {
+                **scored[kind][best][0],
+                "method": best,
+                **{kind: {name: figures for name, (figures, _) in each.items()} for kind, each in scored.items()},
+                "samples": {role: len(self.cohort.indices(role)) for role in ("train", "validation", "test")},
+                "missing": self.cohort.missing,
+                "notes": self.cohort.notes,
+            }
+            self._save(
+                result,
+                {f"{kind}/{name}/{key}": array for kind, name in rows for key, array in scored[kind][name][1].items()},
+            )
+        return saved_result(self.folder)
 
+    @property
+    def kinds(self) -> dict[str, dict[str, Method]]:
+        return {"streams": self.alone, "fusions": self.fusions}
 
-def run_experiment(config: Config, features: Features, name: str) -> dict[str, Any]:
-    started = time.perf_counter()
-    experiment = config.experiments[name]
-    streams = [features[stream] for stream in experiment.inputs]
-    cohort = assemble(config, experiment, streams)
-    device = "cuda" if usable_gpus(config.run.device) else "cpu"
-    torch.set_num_threads(usable_cpus())
-    targets, test = torch.as_tensor(cohort.targets, device=device), cohort.indices("test")
+    def _describe(self, name: str) -> dict[tuple[str, str], Input]:
+        experiment, specs = self.config.classification(name), {}
+        training_ids = [self.cohort.ids[index] for index in self.cohort.indices("train")]
+        for each in experiment.inputs:
+            if each in self.config.stages:
+                specs[name, each] = describe(
+                    self.features[each], training_ids, experiment.encoder_of(each), experiment.steps
+                )
+            else:
+                specs |= self._describe(each)
+        return specs
 
-    inputs = {stream.name: _time_means(stream, cohort) for stream in streams}
-    fused = f"({experiment.fusion})"
-    if experiment.fusion in EARLY:
-        inputs[fused] = resolve_name(EARLY[experiment.fusion])(list(inputs.values()))
-    tensors, probabilities = dict[str, torch.Tensor](), {}
-    for label, values in inputs.items():
-        data, runs = torch.as_tensor(values, device=device), []
-        for seed in range(experiment.seeds):
-            model, scores = fit_linear(data, targets, len(cohort.classes), cohort.folds(seed))
-            scores[test] = model(data[test]).softmax(dim=1).detach().cpu().numpy()
-            runs.append(scores)
-            tensors |= {f"seed{seed}.{label}.{key}": value.cpu() for key, value in model.state_dict().items()}
-        probabilities[label] = np.stack(runs)
-    if experiment.fusion in LATE:
-        by_seed = np.stack(list(probabilities.values()), axis=1)
-        probabilities[fused] = np.stack([resolve_name(LATE[experiment.fusion])(each) for each in by_seed])
+    def _held_out_fits(self, model: Model, seed: int) -> list[Fit]:
+        fit = self.fit(model, seed)
+        return fit.held_out_fits if model in self._validated else [fit]
 
-    final = probabilities[fused if experiment.fusion else streams[0].name]
-    description = {
-        "experiment": experiment.model_dump(),
-        "seeds": list(range(experiment.seeds)),
-        "classes": cohort.classes,
-        "inputs": {stream.name: {"key": stream.key, "recipe": stream[cohort.ids[0]].recipe} for stream in streams},
-    }
-    contents = [[stream.samples[sample_id].content for sample_id in cohort.ids] for stream in streams]
-    data_digest = [cohort.ids, contents, cohort.targets.tolist(), cohort.groups.tolist(), cohort.roles.tolist()]
-    store = Store(config.store)
-    folder = store.models / f"{name}-{json_digest([description, data_digest])[:10]}"
-    result = {
-        **asdict(Score.of(final, cohort)),
-        "streams": {stream.name: asdict(Score.of(probabilities[stream.name], cohort)) for stream in streams},
-        "samples": {role: len(cohort.indices(role)) for role in ("train", "validation", "test")},
-        "missing": cohort.missing,
-        "notes": cohort.notes,
-        "seconds": round(time.perf_counter() - started, 1),
-    }
-    with store.writing():
-        _save(folder, tensors, final, cohort)
-        record = {"format_version": FORMAT_VERSION, **description, "result": result, **circumstances(device)}
-        write_json(folder / "experiment.json", record)
-    return {**result, "folder": str(folder)}
+    def _all_fits(self) -> list[Fit]:
+        pairs = [(model, seed) for seed in range(self.settings.seeds) for model in self.models]
+        return [
+            fit for pair in pairs for fit in (self.fit(*pair), *self.fit(*pair).parents, *self._held_out_fits(*pair))
+        ]
 
+    def _held_logits(self, model: Model, seed: int) -> np.ndarray:
+        """(samples, classes). Each sample is held out by one fit at most, and is NaN in the others."""
+        return np.fmax.reduce([self.tensors(fit)["held_out"] for fit in self._held_out_fits(model, seed)])
 
-def _time_means(stream: StageStreams, cohort: Cohort) -> np.ndarray:
-    return np.stack([stream[sample_id].data.mean(axis=0).ravel() for sample_id in cohort.ids])
+    def _score(self, method: Method) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Its figures as means over the seeds, and its (seeds, test samples, ...) arrays."""
+        cohort, test = self.cohort, self.cohort.indices("test")
+        figures, arrays = [], []
+        for seed in range(self.settings.seeds):
+            own = [self.tensors(self.fit(model, seed)) for model in method.models]
+            held_logits = np.stack([self._held_logits(model, seed) for model in method.models])
+            held = np.flatnonzero(~np.isnan(held_logits[..., 0]).all(axis=0))
+            evidence = held_logits[:, held], cohort.targets[held]
+            fused = fuse(method.rule, np.stack([each["logits"][test] for each in own]), *evidence, seed)
+            figure = percentages(fused.probabilities, cohort.targets[test])
+            figure |= {name: 100 * values.mean() for name, values in fused.extras.items()}
+            if all(not np.isnan(each).all() for each in held_logits):
+                judged = percentages(
+                    cross_validated(method.rule, *evidence, cohort.groups[held], seed), cohort.targets[held]
+                )
+                # Samples that lack all of this method's streams count against it, as they do in the test.
+                share = cohort.has_any([spec for m in method.models for spec in m.used_inputs])[
+                    cohort.roles != "test"
+                ].mean()
+                figure["validation"] = share * judged.get("mean_average_precision", judged["accuracy"])
+            fits = {f.digest: f for m in method.models for f in (self.fit(m, seed), *self.fit(m, seed).parents)}
+            fits |= {f.digest: f for m in method.models if method.needs_held_out for f in self._held_out_fits(m, seed)}
+            figure["seconds"] = sum(float(self.tensors(fit)["seconds"]) for fit in fits.values())
+            figures.append(figure)
+            arrays.append({"probabilities": fused.probabilities.astype(np.float32), **fused.extras})
+        means = {name: round(float(np.mean([each[name] for each in figures])), 2) for name in figures[0]}
+        spread = round(float(np.std([each["accuracy"] for each in figures])), 2)
+        summary = means | {"accuracy_spread": spread, "parameters": sum(int(each["parameters"]) for each in own)}
+        return summary, {name: np.stack([each[name] for each in arrays]) for name in arrays[0]}
 
-
-def _save(folder: Path, tensors: dict[str, torch.Tensor], probabilities: np.ndarray, cohort: Cohort) -> None:
-    with atomically(folder / "model.safetensors") as path:
-        path.write_bytes(save(tensors))
-    with atomically(folder / "scores.npz") as path, path.open("wb") as file:
-        np.savez(
-            file,
-            ids=cohort.ids,
-            classes=cohort.classes,
-            targets=cohort.targets,
-            roles=cohort.roles,
-            probabilities=probabilities,
-        )
+    def _save(self, result: dict[str, Any], scores: dict[str, np.ndarray]) -> None:
+        cohort, test = self.cohort, self.cohort.indices("test")
+        known = np.flatnonzero(cohort.roles != "test")
+        tensors = {"targets": cohort.targets[known]}
+        for seed in range(self.settings.seeds):
+            for index, model in enumerate(self.models):
+                state = self.tensors(self.fit(model, seed))
+                tensors |= {f"{seed}.{index}.{name}": t for name, t in state.items() if name.startswith("model.")}
+                tensors[f"{seed}.{index}.held_out"] = self._held_logits(model, seed)[known]
+        record = {
+            "experiment": self.settings.model_dump(),
+            "seeds": list(range(self.settings.seeds)),
+            "classes": cohort.classes,
+            "models": [asdict(model) for model in self.models],
+            "methods": {
+                name: {"rule": method.rule, "models": [self.models.index(model) for model in method.models]}
+                for name, method in (self.alone | self.fusions).items()
+            },
+            "result": result,
+        }
+        about = {
+            "ids": np.array(cohort.ids)[test],
+            "classes": np.array(cohort.classes),
+            "targets": cohort.targets[test],
+        }
+        save_experiment(self.config, self.name, self.folder, record, tensors, about | scores)

@@ -3,19 +3,18 @@
 import warnings
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from reelmill.errors import UserError
-
-FOLDS = 5
 
 # Indices to fit on, and indices to judge on.
 Fold = tuple[np.ndarray, np.ndarray]
 
 
-def grouped_folds(targets: np.ndarray, groups: np.ndarray, seed: int) -> list[Fold]:
-    """Up to five folds. Every sample is held out once, together with the rest of its group."""
-    folds = min(FOLDS, len(set(groups)), np.unique(targets, return_counts=True)[1].max())
+def grouped_folds(targets: np.ndarray, groups: np.ndarray, seed: int, most: int) -> list[Fold]:
+    """Up to `most` folds. Every sample is held out once, together with the rest of its group."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    folds = min(most, len(set(groups)), np.unique(targets, return_counts=True)[1].max())
     if folds < 2:
         raise UserError("Nothing can be held out: that takes two groups, and two samples of a class. Add samples.")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A class may be rarer than the folds.

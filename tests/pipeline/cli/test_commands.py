@@ -50,4 +50,4 @@ def test_the_demo_says_what_it_lacks_and_goes_on(project, tmp_path):
     result = project.python("-c", script, "demo")
     assert "goes on without I3D" in result.stderr and "goes on without ResNet-18" in result.stderr
     assert "48 computed" in result.stdout and "reelmill init" in result.stdout
-    assert project.json("train", "-c", "reelmill-demo/stages.yaml")["alone"]["accuracy"] >= 75
+    assert project.json("train", "-c", "reelmill-demo/stages.yaml")["actions"]["accuracy"] >= 75

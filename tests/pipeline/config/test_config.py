@@ -51,6 +51,8 @@ def load(tmp_path, text):
         ("fusion: mean", "fusion: meen", 'Did you mean "mean"?'),
         (", fusion: mean", "", "experiments.both.fusion is missing"),
         ("fusion: mean", "fusion: mean, test_split: Train", "is the training split"),
+        ("fusion: mean", "fusion: mean, encoder: {rgb: lstn}", 'Did you mean "lstm"?'),
+        ("[rgb, motion]", "[rgb, both]", "not one model of stages"),
         ("both:", "../both:", "cannot name a folder"),
         ("  flow:", "\tflow:", ":4: not valid YAML"),
         ("videos: videos", "videos: !!python/object/apply:os.getcwd []", "not valid YAML"),

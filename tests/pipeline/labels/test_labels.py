@@ -9,9 +9,9 @@ SAMPLES = {"cat/1": "cat/1.mp4", "cat/2": "cat/2.mp4", "dog/1": "dog/1.avi"}
 CLEAN = "video,label,group,split\ncat/1.mp4,sit,a,train\ncat/2.mp4,sit,b,test\ndog/1.avi,run,c,train\n"
 
 
-def load(tmp_path, text, encoding="utf-8"):
+def load(tmp_path, text, encoding="utf-8", **options):
     (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
-    return load_labels(tmp_path / "labels.csv", SAMPLES)
+    return load_labels(["labels.csv"], tmp_path, SAMPLES, **options)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, old, new):
         ("sit,b", "sit,down,b", ":3: there are more cells than columns"),
         ("sit,b", '"sit,b', ":3: a cell runs over several lines"),
         ("cat/2", "cat/1", ':3: "cat/1" is listed differently at'),
+        ("sit,b", "s_it,b", 'is the class "s_it" the same as "sit"'),
+        ("sit,b", "7,b", 'The split "test" numbers its classes, and "train" names them'),
+        ("sit,b", "sit;run,b", "holds several classes"),
         ("/", "/x", "names none of the samples"),
     ],
 )
@@ -78,9 +81,20 @@ def test_a_label_never_lands_on_a_namesake_in_another_folder(tmp_path):
     ],
 )
 def test_class_folders(ids, expected):
-    assert [(e.label, e.group, e.split) for e in load_labels(None, {name: name for name in ids}).entries] == expected
+    assert [
+        (e.label, e.group, e.split) for e in load_labels([], None, {name: name for name in ids}).entries
+    ] == expected
 
 
 def test_a_video_outside_the_class_folders_is_named():
     with pytest.raises(UserError, match='"stray" is not in a class folder'):
-        load_labels(None, SAMPLES | {"stray": "stray.mp4"})
+        load_labels([], None, SAMPLES | {"stray": "stray.mp4"})
+
+
+def test_several_labels_share_a_cell_or_repeat_a_row(tmp_path):
+    text = "video,label\ncat/1,sit; Purr\ncat/2,\ndog/1,sit\ndog/1,purr\n"
+    assert load(tmp_path, text, multi_label=True).classes == {
+        "cat/1": {"sit", "Purr"},
+        "cat/2": set(),
+        "dog/1": {"sit", "Purr"},
+    }

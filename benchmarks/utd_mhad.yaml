@@ -1,0 +1,15 @@
+# Every fusion method on UTD-MHAD (Chen, Jafari and Kehtarnavaz, ICIP 2015). Odd subjects train, and even ones test.
+labels: data/utd_mhad/labels.csv
+store: features
+
+stages:
+  skeleton: {op: arrays, path: data/utd_mhad/skeleton, rate: 30}
+  inertial: {op: arrays, path: data/utd_mhad/inertial, rate: 50}
+  heatmaps: {op: heatmaps, input: skeleton, size: 32, store: false}
+  depth: {op: depth, path: data/utd_mhad/depth, store: false}
+  depth_looks: {op: image_features, input: depth, model: resnet18.a1_in1k, stride: 12}
+
+experiments:
+  sensors: {inputs: [skeleton, inertial], fusion: all, seeds: 3}
+  volumes: {inputs: [heatmaps], seeds: 3}
+  with_depth: {inputs: [skeleton, inertial, depth_looks], fusion: [product, lateral, trear]}

@@ -1,0 +1,54 @@
+"""Deciding which spellings are one class, and refusing to guess where that is unclear."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from reelmill.errors import UserError
+from reelmill.labels.entry import Entry
+
+NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?")
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.casefold().split())
+
+
+def with_one_spelling(entries: list[Entry]) -> list[Entry]:
+    """`Fight` and `fight` are one class, spelt in the commoner way. `sit_up` and `sit up` may or may not be."""
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(entry.label for entry in entries).most_common():
+        spellings.setdefault(_folded(label), label)
+    entries = [replace(entry, label=spellings[_folded(entry.label)]) for entry in entries]
+    firsts = {entry.label: entry for entry in reversed(entries) if entry.label}
+    lookalikes: dict[object, Entry] = {}
+    for label, entry in reversed(firsts.items()):
+        likeness = (
+            float(label.replace(",", ".")) if NUMBER.fullmatch(label) else re.sub(r"[\s_-]", "", label.casefold())
+        )
+        if (other := lookalikes.setdefault(likeness, entry)) is not entry:
+            raise UserError(
+                f'{entry.place}: is the class "{label}" the same as "{other.label}" at {other.place}? '
+                "Spell them alike, or more unlike."
+            )
+    _check_numbering(entries)
+    return entries
+
+
+def _check_numbering(entries: list[Entry]) -> None:
+    by_split: dict[str | None, set[str]] = {}
+    for entry in entries:
+        by_split.setdefault(entry.split, set()).add(entry.label)
+    numbers = {
+        split: {int(each) for each in labels} for split, labels in by_split.items() if all(map(str.isdecimal, labels))
+    }
+    for split, labels in by_split.items():
+        for other, own in numbers.items():
+            if split not in numbers and not labels & by_split[other]:
+                raise UserError(
+                    f'The split "{other}" numbers its classes, and "{split}" names them. Use one or the other.'
+                )
+            if len(own) > 1 and 0 in own and numbers.get(split) == {number + 1 for number in own}:
+                raise UserError(
+                    f'The split "{other}" counts its classes from 0, and "{split}" from 1. Number them alike.'
+                )

@@ -1,0 +1,57 @@
+"""Encoders for heatmap volumes, (B, T, maps, size, size)."""
+
+import torch
+from torch import nn
+
+from reelmill.train.encoders import WIDTH
+from reelmill.train.encoders.sequences import Residual
+from reelmill.train.inputs import Input
+from reelmill.train.steps import Steps
+
+# A coarse grid keeps where the limbs are, which a global mean would lose.
+GRID = 4
+PA3D_MIXES = 6
+
+
+class Volume(nn.Module):
+    """As in PoseC3D, time is never strided, and the first layer sees single frames."""
+
+    def __init__(self, maps: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for inputs, outputs, frames in ((maps, 32, 1), (32, 48, 3), (48, 64, 3)):
+            conv = nn.Conv3d(inputs, outputs, (frames, 3, 3), (1, 2, 2), (frames // 2, 1, 1), bias=False)
+            layers += [conv, nn.BatchNorm3d(outputs), nn.ReLU()]
+        self.layers = nn.Sequential(*layers)
+        self.project = nn.Sequential(nn.Linear(64 * GRID**2, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
+
+    def forward(self, stream: Steps) -> Steps:
+        volume = self.layers(stream.values.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d))
+        cells = nn.functional.adaptive_avg_pool2d(volume.transpose(1, 2).flatten(0, 1), GRID)
+        return stream.holding(self.project(cells.reshape(*stream.mask.shape, -1)))
+
+
+class StackedMaps(nn.Module):
+    """PA3D's temporal pose convolution mixes each map's T frames into six, and a 2D network reads the stack."""
+
+    def __init__(self, maps: int, steps: int) -> None:
+        super().__init__()
+        self.mix = nn.Parameter(torch.randn(maps, PA3D_MIXES, steps) / steps**0.5)
+        layers: list[nn.Module] = []
+        inputs = maps * PA3D_MIXES
+        for number, outputs in enumerate((32, 32, 64, 64, WIDTH, WIDTH)):
+            layers += [nn.Conv2d(inputs, outputs, 3, 2 - number % 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+            inputs = outputs
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, stream: Steps) -> Steps:
+        stack = torch.einsum("btchw,cnt->bcnhw", stream.values, self.mix).flatten(1, 2)
+        return stream.holding(self.layers(stack).mean(dim=(2, 3))[:, None])
+
+
+def conv3d(spec: Input, width: int) -> list[nn.Module]:
+    return [Volume(width), Residual(1), Residual(2), Residual(4)]
+
+
+def pa3d(spec: Input, width: int) -> list[nn.Module]:
+    return [StackedMaps(width, spec.steps), nn.Identity(), nn.Identity(), nn.Identity()]

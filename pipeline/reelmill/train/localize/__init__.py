@@ -1,0 +1,1 @@
+"""Finding actions in untrimmed video, from video-level labels."""

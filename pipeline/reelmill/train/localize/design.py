@@ -1,0 +1,52 @@
+"""What a localiser is, and one training of it. Nothing here knows a segment's time."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from reelmill.config.schema import LocalizerSettings
+from reelmill.files import json_digest
+from reelmill.store.layout import Store
+from reelmill.train.cohort import Cohort
+from reelmill.train.fits import TRAINING_VERSION
+from reelmill.train.inputs import Input
+
+
+@dataclass(frozen=True)
+class Design:
+    inputs: tuple[Input, ...]
+    rows_a_second: float
+    classes: int
+    # Whether some training videos show no action, or there is only one class.
+    has_background_videos: bool
+    settings: LocalizerSettings
+    # (classes, F), for the prototypes' graph network. None is one-hot.
+    label_features: list[list[float]] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"settings": self.settings.model_dump(include=set(LocalizerSettings.model_fields))}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Design":
+        inputs = tuple(Input(**spec | {"shape": tuple(spec["shape"])}) for spec in content["inputs"])
+        parts: dict[str, Any] = {"inputs": inputs, "settings": LocalizerSettings(**content["settings"])}
+        return cls(**content | parts)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalizerFit:
+    design: Design
+    cohort: Cohort
+    seed: int
+
+    parents = ()
+    is_network = True
+
+    @cached_property
+    def digest(self) -> str:
+        streams = [self.cohort.streams[spec.name] for spec in self.design.inputs]
+        return json_digest([TRAINING_VERSION, self.design.to_json(), streams, self.cohort.digest, self.seed])
+
+    def path(self, store: Store) -> Path:
+        return store.models / "fits" / f"{self.digest}.safetensors"

@@ -1,0 +1,152 @@
+"""A localisation experiment: what it must fit, and its mAP."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from reelmill.config import Config
+from reelmill.config.schema import Localization
+from reelmill.errors import UserError, listing
+from reelmill.files import json_digest, write_json
+from reelmill.labels.entry import Entry
+from reelmill.reader import Features, StageStreams
+from reelmill.store.layout import Store
+from reelmill.train.cohort import assemble
+from reelmill.train.inputs import INSPECTED_SAMPLES, describe
+from reelmill.train.localize.design import Design, LocalizerFit
+from reelmill.train.localize.evaluation import evaluate
+from reelmill.train.localize.segments import Segment, as_results
+from reelmill.train.saving import RECORD, save_experiment, saved_result
+
+# Faster streams are averaged down to this.
+MAX_ROWS_A_SECOND = 10.0
+
+
+def as_segments(video: str, found: np.ndarray, classes: list[str]) -> list[Segment]:
+    return [
+        Segment(video, classes[int(label)], round(start, 3), round(end, 3), round(score, 5))
+        for label, start, end, score in found.tolist()
+    ]
+
+
+class LocalizationRun:
+    def __init__(self, config: Config, features: Features, name: str) -> None:
+        settings = config.experiments[name]
+        assert isinstance(settings, Localization)
+        self.config, self.name, self.settings, self.store = config, name, settings, Store(config.store)
+        self._streams = [features[stage] for stage in settings.inputs]
+        self.cohort, self._truth = assemble(config, settings, self._streams)
+        train = self.cohort.indices("train")
+        ids, targets = [self.cohort.ids[index] for index in train], self.cohort.targets[train]
+        specs = tuple(replace(describe(stream, ids), steps=1) for stream in self._streams)
+        if maps := [spec.name for spec in specs if spec.form == "heatmaps"]:
+            raise UserError(f"{name}: a localiser cannot take the heatmaps {listing(maps)}. Give it their keypoints.")
+        self.design = Design(
+            specs,
+            min(max(_rows_a_second(stream, ids) for stream in self._streams), MAX_ROWS_A_SECOND),
+            len(self.cohort.classes),
+            bool(targets.sum(axis=1).min() == 0),
+            settings.for_model(),
+            _label_features(config.folder / settings.label_features, self.cohort.classes)
+            if settings.label_features
+            else None,
+        )
+        if not self.design.rows_a_second:
+            raise UserError(f"{name}: its inputs have one row a sample, so no time to search. Give `arrays` a `rate`.")
+        self._fits = [LocalizerFit(self.design, self.cohort, seed) for seed in range(settings.seeds)]
+        truth = [(entry.video, entry.label, entry.segment) for entry in self._truth]
+        digest = json_digest([settings.model_dump(), [fit.digest for fit in self._fits], truth, self.cohort.notes])
+        self.folder = self.store.models / f"{name}-{digest[:10]}"
+
+    def needed_fits(self) -> list[LocalizerFit]:
+        return [] if (self.folder / RECORD).exists() else self._fits
+
+    def result(self) -> dict[str, Any]:
+        if not (self.folder / RECORD).exists():
+            self._score_and_save()
+        return saved_result(self.folder)
+
+    def _score_and_save(self) -> None:
+        cohort, test = self.cohort, self.cohort.indices("test").tolist()
+        saved, scores = [load_file(fit.path(self.store)) for fit in self._fits], []
+        truth = self._timed_truth()
+        for seed, tensors in enumerate(saved):
+            segments = [
+                each
+                for index in test
+                for each in as_segments(cohort.ids[index], tensors[f"segments.{index}"], cohort.classes)
+            ]
+            with self.store.writing():
+                write_json(
+                    self.folder / f"predictions-{seed}.json", as_results([cohort.ids[i] for i in test], segments), None
+                )
+            if any(entry.segment for entry in truth):
+                scores.append(evaluate(segments, truth, self.settings.protocol))
+        result = {
+            **(_means(scores) if scores else {"map": {}, "map_average": None}),
+            "model": self.settings.model,
+            "parameters": int(saved[0]["parameters"]),
+            "seconds": round(float(np.mean([tensors["seconds"] for tensors in saved])), 1),
+            "samples": {role: len(cohort.indices(role)) for role in ("train", "test")},
+            "missing": cohort.missing,
+            "notes": cohort.notes
+            + (scores[0]["notes"] if scores else ["The test videos have no segments, so there is no mAP."]),
+        }
+        record = {
+            "experiment": self.settings.model_dump(),
+            "seeds": list(range(self.settings.seeds)),
+            "classes": cohort.classes,
+            "design": self.design.to_json(),
+            "result": result,
+        }
+        weights = {
+            f"{seed}.{key}": t for seed, each in enumerate(saved) for key, t in each.items() if key.startswith("model.")
+        }
+        save_experiment(self.config, self.name, self.folder, record, weights)
+
+    def _timed_truth(self) -> list[Entry]:
+        """A test video without features stays in the truth, and its actions count as missed."""
+        stream = self._streams[0]
+        videos = {entry.video for entry in self._truth if not entry.duration_seconds} & set(stream)
+        durations = {video: stream[video].provenance["source"].get("duration_seconds") for video in videos}
+        return [
+            replace(entry, duration_seconds=entry.duration_seconds or durations.get(entry.video))
+            for entry in self._truth
+        ]
+
+
+def _means(scores: list[dict[str, Any]]) -> dict[str, Any]:
+    averages = [each["map_average"] for each in scores]
+    return {
+        **{
+            part: {key: round(float(np.mean([each[part][key] for each in scores])), 2) for key in scores[0][part]}
+            for part in ("map", "ap_by_class")
+        },
+        "map_average": round(float(np.mean(averages)), 2),
+        "map_spread": round(float(np.std(averages)), 2),
+        "protocol": scores[0]["protocol"],
+    }
+
+
+def _rows_a_second(stream: StageStreams, ids: list[str]) -> float:
+    finished = sorted(set(ids) & set(stream))
+    steps = np.concatenate(
+        [np.diff(stream[each].start_seconds) for each in finished[:: len(finished) // INSPECTED_SAMPLES + 1]]
+    )
+    return round(1 / float(np.median(steps)), 6) if len(steps) else 0.0
+
+
+def _label_features(path: Path, classes: list[str]) -> list[list[float]]:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            vectors = {name.casefold(): file[name] for name in file}
+        return np.stack([vectors[name.casefold()].ravel() for name in classes]).astype(float).tolist()
+    except KeyError as error:
+        raise UserError(f"{path} has no vector for the class {error}. Add one.") from None
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(
+            f"{path} should be an .npz file with one vector of the same length for each class ({error})."
+        ) from None

@@ -1,0 +1,107 @@
+"""What every localiser shares: preparing streams, fusing them early or late, and embedding them in time."""
+
+import math
+from abc import abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from reelmill.train.layers import TimeConv
+from reelmill.train.localize.design import Design
+from reelmill.train.preparing import Prepare
+from reelmill.train.steps import Steps, any_of
+
+# The embedding sees about this much around a row, or three rows if they are longer.
+CONTEXT_SECONDS = 2.0
+MAX_RAW_WIDTH = 400
+# An action is taken to fill at least one row in this many.
+TOP_SHARE = 8
+
+
+class Activations(NamedTuple):
+    """(B, T, classes) and (B, classes), both in [0, 1]."""
+
+    rows: Tensor
+    video: Tensor
+
+
+class Embedding(nn.Module):
+    """Temporal convolutions: (B, T, inputs) -> (B, T, width). Their reach and size follow the rate and the input."""
+
+    def __init__(self, inputs: int, rows_a_second: float) -> None:
+        super().__init__()
+        is_wide = inputs > MAX_RAW_WIDTH
+        self.width = 256 if is_wide else 96
+        depth = max(1, round(math.log2(CONTEXT_SECONDS * rows_a_second + 1)) - 1)
+        self.project = nn.Linear(inputs, self.width)
+        self.convs = nn.ModuleList(TimeConv(self.width, self.width, 3, dilation=2**n) for n in range(depth))
+        self.norms = nn.ModuleList(nn.LayerNorm(self.width) for _ in range(depth))
+        self.dropout = 0.5 if is_wide else 0.2
+
+    def forward(self, stream: Steps) -> Steps:
+        stream = stream.holding(self.project(stream.values).relu())
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            values = stream.values
+            # Dropping whole channels costs a fraction of dropping single values.
+            dropped = values * nn.functional.dropout(torch.ones_like(values[:, :1]), self.dropout, self.training)
+            stream = stream.holding(values + norm(conv(dropped)).relu())
+        return stream
+
+
+def top_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """(B, T, C) -> (B, C): the mean of each class's highest rows."""
+    counts = (mask.sum(dim=1, keepdim=True) // TOP_SHARE).clamp(min=1)
+    highest = values.masked_fill(~mask[..., None], -1e4).topk(int(counts.max()), dim=1).values
+    is_used = (torch.arange(highest.shape[1], device=mask.device) < counts) & mask.any(dim=1, keepdim=True)
+    return (highest * is_used[..., None]).sum(dim=1) / counts
+
+
+def shared_out(targets: Tensor, has_background: bool) -> Tensor:
+    """(B, classes) zeros and ones -> a distribution. A background class comes last, for videos with no other."""
+    if has_background:
+        targets = torch.cat([targets, (targets.sum(dim=1, keepdim=True) == 0).to(targets)], dim=1)
+    return targets / targets.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+class Localizer(nn.Module):
+    """Fused early, one branch takes all streams. Fused late, each has its own, and their results are averaged."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design = design
+        self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)
+        widths = [Prepare(spec).width for spec in design.inputs]
+        self.groups = (
+            [list(range(len(widths)))] if design.settings.fusion == "early" else [[n] for n in range(len(widths))]
+        )
+        self.embeddings = nn.ModuleList(
+            Embedding(sum(widths[n] for n in group), design.rows_a_second) for group in self.groups
+        )
+        self.widths = [int(embedding.width) for embedding in self.embeddings]  # type: ignore[arg-type]
+
+    def embed(self, streams: list[Steps]) -> list[Steps]:
+        prepared = [prepare(stream) for prepare, stream in zip(self.prepares, streams, strict=False)]
+        groups = ([prepared[n] for n in group] for group in self.groups)
+        inputs = (any_of(group, torch.cat([stream.values for stream in group], dim=2)) for group in groups)
+        return [embedding(each) for embedding, each in zip(self.embeddings, inputs, strict=True)]
+
+    def begin(self, targets: Tensor) -> None:
+        """Called before training, with the training videos' (videos, classes) labels."""
+
+    @abstractmethod
+    def loss(self, streams: list[Steps], targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def activations(self, branch: int, embedded: Steps) -> Activations: ...
+
+    def forward(self, streams: list[Steps]) -> Activations:
+        embedded = self.embed(streams)
+        rows, video = (
+            torch.stack(each) for each in zip(*(self.activations(*pair) for pair in enumerate(embedded)), strict=True)
+        )
+        masks = torch.stack([each.mask for each in embedded])[..., None]
+        present = masks.any(dim=2)
+        return Activations(
+            (rows * masks).sum(0) / masks.sum(0).clamp(min=1), (video * present).sum(0) / present.sum(0).clamp(min=1)
+        )

@@ -1,0 +1,127 @@
+"""A relational prototypical network, rebuilt from the text of Huang et al. (AAAI 2020)."""
+
+import torch
+from torch import Tensor, nn
+
+from reelmill.config.schema import RpnSettings
+from reelmill.train.localize.design import Design
+from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out
+from reelmill.train.steps import Steps
+
+WEIGHTING_SPREADS = 2.0
+
+
+def co_occurrence(targets: Tensor) -> Tensor:
+    """(videos, classes) -> (classes, classes): the share of class i's videos that also show j, and 0 for j = i."""
+    joint = targets.T @ targets
+    return (joint / joint.diagonal()[:, None].clamp(min=1)).fill_diagonal_(0)
+
+
+class GraphLayer(nn.Module):
+    """D^-1/2 A D^-1/2 H W1 + D^-1 H W2, where D counts a class's edges and itself."""
+
+    def __init__(self, inputs: int, outputs: int, separate_weights: bool) -> None:
+        super().__init__()
+        self.own = nn.Linear(inputs, outputs, bias=False)
+        self.neighbours = nn.Linear(inputs, outputs, bias=False) if separate_weights else None
+
+    def forward(self, features: Tensor, graph: Tensor) -> Tensor:
+        scale = (1 + graph.sum(dim=1, keepdim=True)).rsqrt()
+        return (self.neighbours or self.own)((scale * graph * scale.T) @ features) + self.own(scale**2 * features)
+
+
+class Branch(nn.Module):
+    def __init__(self, width: int, labels: Tensor, settings: RpnSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.attend = nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1), nn.Sigmoid())
+        if settings.prototypes == "graph":
+            sizes = ((labels.shape[1], 2 * width), (2 * width, width))
+            self.layers = nn.ModuleList(GraphLayer(*size, settings.separate_weights) for size in sizes)
+        else:
+            self.free = nn.Parameter(torch.randn(len(labels), width) / width**0.5)
+
+    def prototypes(self, labels: Tensor, graph: Tensor) -> Tensor:
+        """(classes, width)."""
+        if self.settings.prototypes != "graph":
+            return self.free
+        return self.layers[1](nn.functional.leaky_relu(self.layers[0](labels, graph), 0.2), graph)
+
+    def similarity(self, rows: Tensor, prototypes: Tensor) -> Tensor:
+        """(B, T, width) and ([B,] classes, width) -> (B, T, classes): minus the squared distance, scaled."""
+        products = rows @ prototypes.mT
+        if self.settings.prototypes == "linear":
+            return products
+        return (
+            2 * products - rows.square().sum(-1, keepdim=True) - prototypes.square().sum(-1).unsqueeze(-2)
+        ) / rows.shape[2] ** 0.5
+
+    def attention(self, embedded: Steps) -> Tensor:
+        """(B, T, 1)."""
+        return (self.attend(embedded.values) if self.settings.attention else 1.0) * embedded.mask[..., None]
+
+    def adapted(self, rows: Tensor, prototypes: Tensor) -> Tensor:
+        """Move each prototype halfway to the mean of this video's nearest rows, a few times: (B, classes, width)."""
+        for _ in range(self.settings.prototype_updates):
+            nearest = self.similarity(rows, prototypes).topk(max(1, rows.shape[1] // TOP_SHARE), dim=1).indices
+            prototypes = (prototypes + rows[torch.arange(len(rows))[:, None, None], nearest].mean(dim=1)) / 2
+        return prototypes
+
+
+def _pooled(values: Tensor, attention: Tensor) -> Tensor:
+    return (attention * values).sum(dim=1) / (attention.sum(dim=1) + 1e-8)
+
+
+class Rpn(Localizer):
+    """The paper has no background class. One is added only where some videos show no action."""
+
+    labels: Tensor
+    graph: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
+        labels = nn.functional.normalize(labels.float())
+        self.register_buffer(
+            "labels", torch.block_diag(labels, torch.ones(1, 1)) if design.has_background_videos else labels
+        )
+        self.register_buffer("graph", torch.zeros(len(self.labels), len(self.labels)))
+        self.settings = design.settings.rpn
+        self.branches = nn.ModuleList(Branch(width, self.labels, self.settings) for width in self.widths)
+
+    def begin(self, targets: Tensor) -> None:
+        if self.settings.co_occurrence:
+            self.graph[: self.design.classes, : self.design.classes] = co_occurrence(targets)
+
+    def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
+        wanted, is_single = shared_out(targets, self.design.has_background_videos), targets.sum(dim=1) == 1
+        losses = []
+        for branch, embedded in zip(self.branches, self.embed(streams), strict=True):
+            assert isinstance(branch, Branch)
+            similarity, attention = (
+                branch.similarity(embedded.values, branch.prototypes(self.labels, self.graph)),
+                branch.attention(embedded),
+            )
+            losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
+            if self.settings.prototypes != "linear":
+                distances = -(_pooled(similarity, attention.detach()) * wanted).sum(dim=1)
+                losses.append(self.settings.clustering * (distances * is_single).sum() / is_single.sum().clamp(min=1))
+        return torch.stack(losses).sum()
+
+    def activations(self, branch: int, embedded: Steps) -> Activations:
+        own, classes = self.branches[branch], self.design.classes
+        assert isinstance(own, Branch)
+        prototypes, attention = own.prototypes(self.labels, self.graph), own.attention(embedded)
+        similarity = own.similarity(embedded.values, prototypes)
+        rows = similarity.softmax(dim=2)
+        if self.settings.similarity_weighting:
+            near = own.similarity(embedded.values, own.adapted(embedded.values, prototypes))
+            # A softmax over time, scaled to a peak of 1. At the classes' temperature it would keep a row or two.
+            rows = (
+                rows
+                * (
+                    (near - near.amax(dim=1, keepdim=True))
+                    / (WEIGHTING_SPREADS * near.std(dim=1, correction=0, keepdim=True) + 1e-6)
+                ).exp()
+            )
+        return Activations(rows[..., :classes], _pooled(similarity, attention).softmax(dim=1)[:, :classes])

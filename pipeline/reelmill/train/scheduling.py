@@ -1,0 +1,60 @@
+"""Getting the fits done that the store still lacks, side by side where that pays."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from reelmill.config import Config
+from reelmill.errors import MachineError, count
+from reelmill.executors.private_ray import private_ray
+from reelmill.executors.resources import allocate, usable_memory_bytes
+from reelmill.executors.supervisor import Lost, Supervisor
+from reelmill.operators import Device
+from reelmill.progress import progress_bar, say
+from reelmill.store.layout import Store
+from reelmill.train.fits import Fit
+from reelmill.train.localize.design import LocalizerFit
+
+# The rest is for the networks, and for everything else on the machine.
+DATA_MEMORY_SHARE = 0.4
+# A linear fit on a large store reports no progress for a long time, and no file can hang a fit.
+STALL_SECONDS = 86_400
+
+
+def _make_fitter(*arguments: Any) -> Any:
+    from reelmill.train.fitter import Fitter
+
+    return Fitter(*arguments)
+
+
+def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -> None:
+    store = Store(config.store)
+    missing = {fit.digest: fit for fit in fits if not fit.path(store).exists()}
+    missing |= {each.digest: each for fit in missing.values() for each in fit.parents if not each.path(store).exists()}
+    if not missing:
+        return
+    networks = sum(fit.is_network for fit in missing.values())
+    allocation = allocate(config.run, 1 if inline else networks)
+    # The number of threads changes rounding, so it must not depend on how much is left to do.
+    device = Device(allocation.device.name, config.run.threads or 1)
+    make_fitter = partial(
+        _make_fitter, config, device, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers)
+    )
+    say(f"Fitting {count(len(missing), 'model')} with {count(allocation.workers, 'worker')} on {device.name}.")
+    waves = [[fit for fit in missing.values() if bool(fit.parents) == has_parents] for has_parents in (False, True)]
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress_bar([0] * len(missing)))
+        if allocation.workers == 1:
+            fitter = make_fitter()
+            outcomes = (fitter.run(fit) for wave in waves for fit in wave)
+        else:
+            ray = stack.enter_context(private_ray(allocation.workers, allocation.gpus))
+            supervisor = Supervisor(ray, make_fitter, allocation.workers, allocation.gpu_share, STALL_SECONDS)
+            outcomes = (outcome for wave in waves for _, outcome in supervisor.run(wave))
+        for outcome in outcomes:
+            if isinstance(outcome, Lost):
+                raise MachineError(
+                    f"A model could not be fitted: {outcome.reason}. Finished ones are kept; train again."
+                )
+            advance(0)
