@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, generate_binary_structure, maximum_filter
+from scipy.ndimage import gaussian_filter
 
 JOINTS = 18
 # A limb's joints -> the channel of its field's x; y is the next one. The last two only close loops.
@@ -28,9 +28,12 @@ class _Person:
 def _peaks(heatmap: np.ndarray) -> np.ndarray:
     """(N, 3): x, y and score."""
     smooth = gaussian_filter(heatmap, PEAK_BLUR)
-    y, x = np.nonzero(
-        (smooth > MIN_PEAK) & (smooth >= maximum_filter(smooth, footprint=generate_binary_structure(2, 1)))
+    around = np.pad(smooth, 1)
+    # Strict on one side only, so that two equal neighbours are one peak.
+    is_highest = (smooth >= np.maximum(around[:-2, 1:-1], around[1:-1, :-2])) & (
+        smooth > np.maximum(around[2:, 1:-1], around[1:-1, 2:])
     )
+    y, x = np.nonzero(is_highest & (smooth > MIN_PEAK))
     return np.stack([x, y, heatmap[y, x]], axis=1)[np.argsort(-smooth[y, x], kind="stable")[:MAX_PEAKS]]
 
 

@@ -17,10 +17,22 @@ MEAN, SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 MIRRORED_JOINTS = [0, *(joint + 1 if joint % 2 else joint - 1 for joint in range(1, 17))]
 
 
-def crop_region(box: np.ndarray, crop_size: list[int]) -> tuple[np.ndarray, float]:
-    """The padded crop's top left corner, and how many frame pixels one of its pixels spans."""
-    step = BOX_PADDING * float(((box[2:] - box[:2]) / crop_size).max())
-    return (box[:2] + box[2:]) / 2 - step * np.array(crop_size) / 2, step
+def crop_corners(box: np.ndarray, crop_size: list[int]) -> np.ndarray:
+    """(3, 2) in the frame: the padded crop's centre, the middle of its left edge, and half its width below that.
+
+    These are mmpose's own three points, in float32, so that every pixel of the crop rounds as it does there.
+    """
+    box = box.astype(np.float32)
+    width, height = (box[2:] - box[:2]) * BOX_PADDING
+    centre = (box[:2] + box[2:]) / 2
+    left = centre - np.array([max(width, height * (crop_size[0] / crop_size[1])) / 2, 0], np.float32)
+    return np.stack([centre, left, left + (centre - left)[::-1]])
+
+
+def crop_transform(box: np.ndarray, crop_size: list[int]) -> np.ndarray:
+    """(2, 3): from frame pixels to crop pixels."""
+    x, y = crop_size[0] / 2, crop_size[1] / 2
+    return cv2.getAffineTransform(crop_corners(box, crop_size), np.array([[x, y], [0, y], [0, y + x]], np.float32))
 
 
 def decode_peaks(heatmaps: np.ndarray) -> np.ndarray:
@@ -53,8 +65,8 @@ class HrnetEstimator:
         heatmaps = np.concatenate(self._batched(people))
         keypoints = decode_peaks(heatmaps)
         for person, (_, box) in zip(keypoints, people, strict=True):
-            corner, step = crop_region(box, self._crop_size)
-            person[:, :2] = corner + person[:, :2] * step * self._crop_size[0] / heatmaps.shape[3]
+            back = cv2.invertAffineTransform(crop_transform(box, self._crop_size))
+            person[:, :2] = (person[:, :2] * self._crop_size[0] / heatmaps.shape[3]) @ back[:, :2].T + back[:, 2]
         return keypoints * (keypoints[..., 2:] > 0)
 
     def heatmaps(self, people: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -70,5 +82,4 @@ class HrnetEstimator:
         return ((plain + torch.cat([mirrored[..., :1], mirrored[..., :-1]], dim=3)) / 2).cpu().numpy()
 
     def _crop(self, frame: np.ndarray, box: np.ndarray) -> np.ndarray:
-        (left, top), step = crop_region(box, self._crop_size)
-        return cv2.warpAffine(frame, np.array([[1, 0, -left], [0, 1, -top]]) / step, tuple(self._crop_size))
+        return cv2.warpAffine(frame, crop_transform(box, self._crop_size), tuple(self._crop_size))

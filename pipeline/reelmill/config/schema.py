@@ -113,6 +113,7 @@ class LocalizerSettings(Settings):
         Literal["early", "late"], BeforeValidator(lambda v: {"concat": "early", "mean": "late"}.get(str(v), v))
     ] = "late"
     epochs: int | None = Field(None, ge=1, le=100_000)
+    smooth_seconds: float = Field(1.5, ge=0)
     rpn: RpnSettings = RpnSettings()
     auto: AutoSettings = AutoSettings()
 

@@ -21,7 +21,7 @@ from reelmill.train.fusion.distill import Lesson
 from reelmill.train.inputs import Input
 from reelmill.train.linear import LinearClassifier, fit_linear
 from reelmill.train.localize.design import LocalizerFit
-from reelmill.train.localize.fitting import find_segments, fit_localizer
+from reelmill.train.localize.fitting import fit_localizer
 from reelmill.train.localize.sequences import Videos
 from reelmill.train.methods import Model
 from reelmill.train.networks import FusedNetwork, StreamNetwork
@@ -89,13 +89,8 @@ class Fitter:
                 (source, Videos(streams, fit.design, fit.cohort.ids, self._memory_bytes, self._beat)),
                 {},
             )
-        videos = self._videos[1]
         with self._store.writing():
-            localizer = fit_localizer(fit, videos, self._device.name, fit.path(self._store))
-        test = fit.cohort.indices("test").tolist()
-        return localizer, {
-            f"segments.{index}": torch.from_numpy(find_segments([localizer], videos[index])) for index in test
-        }
+            return fit_localizer(fit, self._videos[1], self._device.name, fit.path(self._store)), {}
 
     def _classifier(self, fit: Fit) -> tuple[nn.Module, dict[str, Tensor]]:
         """With its "logits" for the test samples, and its "held_out" logits."""

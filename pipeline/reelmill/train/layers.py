@@ -1,4 +1,4 @@
-"""Layers for (B, T, channels). At these sizes torch's own, which want channels first, take three times as long."""
+"""Layers for (B, T, channels). At these sizes torch's own, which want channels first, are slower."""
 
 import torch
 from torch import Tensor, nn

@@ -40,7 +40,7 @@ def _localize(saved: SavedExperiment, files: Sequence[str]) -> dict[str, Any]:
     design = Design.from_json(saved.record["design"])
     localizers = [build_localizer(design, saved.state(f"{seed}.")) for seed in saved.record["seeds"]]
     with saved.extracted(files, [spec.name for spec in design.inputs]) as (streams, ids, failed):
-        videos = Videos([streams.get(spec.name) for spec in design.inputs], design, ids, 0, lambda: None)
+        videos = Videos([streams.get(spec.name) for spec in design.inputs], design, ids)
         found = [
             as_segments(name, find_segments(localizers, videos[n]), saved.record["classes"])
             for n, name in enumerate(ids)

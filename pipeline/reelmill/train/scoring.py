@@ -33,7 +33,8 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
         result = resolve_name(FIXED[rule])(as_scores(logits))
     else:
         has = ~np.isnan(held_logits[..., 0])
-        sharpness = np.array(
+        # The root goes halfway: held-out scores come from weaker models than the ones that they calibrate.
+        sharpness = np.sqrt(
             [best_sharpness(each[own], targets[own]) for each, own in zip(held_logits, has, strict=True)]
         )
         held_scores = as_scores(sharpness[:, None, None] * held_logits[:, has.any(axis=0)])

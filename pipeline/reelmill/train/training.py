@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from reelmill.config import Config
 from reelmill.config.schema import Localization
 from reelmill.errors import UserError, suggestion
@@ -31,7 +33,9 @@ def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> di
     for note in dict.fromkeys(note for experiment in experiments for note in experiment.cohort.notes):
         say(note)
     complete(config, (fit for experiment in experiments for fit in experiment.needed_fits()), inline)
-    results = {experiment.name: experiment.result() for experiment in experiments}
+    # Scoring is many small steps, which threads only slow down, and their number would change the rounding.
+    with threadpool_limits(1):
+        results = {experiment.name: experiment.result() for experiment in experiments}
     for note in dict.fromkeys(
         note for each in experiments for note in results[each.name]["notes"] if note not in each.cohort.notes
     ):

@@ -117,7 +117,7 @@ def test_every_layout_loads_and_no_metadata_runs(tmp_path, head, is_zip):
 def figure(random, canvas, feet, height):
     """Draw a figure whose joints' colours are the same on the left and the right, and return the joints."""
     posture = ACTIONS[random.choice(["jump", "wave", "squat"])](random.uniform(-1, 1), 0)._replace(lift=0)
-    joints = joints_of(posture)
+    joints = joints_of(posture._replace(arms=tuple(np.roll(posture.arms, random.choice([0, 2])))))
     joints[:5] = (joints[:5] - joints[0]) * 2.5 + joints[0]
     joints = (joints + random.normal(0, 0.01, (17, 2))) * height + feet
     points, radius = (16 * joints).round().astype(int).tolist(), round(16 * height / 25)
@@ -155,14 +155,14 @@ def test_a_small_hrnet_trained_on_stick_figures_finds_their_joints_through_the_w
 
     frames = np.zeros((12, 240, 320, 3), np.uint8)
     truth = np.stack(
-        [figure(random, frame, random.uniform((70, 150), (250, 220)), random.uniform(70, 100)) for frame in frames]
+        [figure(random, frame, random.uniform((70, 150), (250, 220)), random.uniform(50, 65)) for frame in frames]
     )
     boxes = [np.array([[*joints.min(axis=0) - 2, *joints.max(axis=0) + 2, 1]]) for joints in truth]
     top_down = TopDown(lambda _: boxes, HrnetEstimator(tmp_path / "tiny.pth", [96, 96], True, Device()), 1, 1)
     errors = top_down(Windows(list(frames), np.arange(12)[:, None]))[:, 0, :, :2] - truth
     distances = np.linalg.norm(errors, axis=2)
     print("errors", distances.mean(), np.percentile(distances, [90, 100]), errors.mean(axis=(0, 1)))
-    assert distances.mean(axis=0).max() < 2
+    assert max(distances.mean(axis=0).max(), np.percentile(distances, 95)) < 2
     assert np.abs(errors.mean(axis=(0, 1))).max() < 1
 
 

@@ -6,8 +6,9 @@ from torch import nn
 from reelmill.train.fusion.early import EarlyFusion, Merged, per_stream
 from reelmill.train.steps import Steps, any_of, on_one_timeline
 
-# The paper's 1.5 shuts the main stream out, which suits only a guide that is the stronger stream.
-PULL_TOWARDS_GUIDES = 0.05
+PULL_TOWARDS_GUIDES = 0.1
+# The paper's pull never ends, and shuts the main stream out. That suits only a guide that is the stronger stream.
+ENOUGH_FOR_GUIDES = 0.5
 
 
 class Gate(EarlyFusion):
@@ -26,7 +27,7 @@ class Gate(EarlyFusion):
         # For two streams, this softmax is the paper's sigmoid gate.
         shares = logits.masked_fill(~masks[..., None], -1e4).softmax(dim=2)
         contested = masks[..., 0] & masks[..., 1:].any(dim=2)
-        pull = -(1 - shares[:, :, 0]).float().clamp(min=1e-6).log().mean(dim=2) * contested
+        pull = -(1 - shares[:, :, 0]).float().mean(dim=2).clamp(1e-6, ENOUGH_FOR_GUIDES).log() * contested
         return any_of(
             aligned, (shares * features).sum(dim=2)
         ), PULL_TOWARDS_GUIDES * pull.sum() / contested.sum().clamp(min=1)

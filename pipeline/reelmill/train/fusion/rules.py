@@ -65,7 +65,8 @@ def weighted_mean(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def weighted(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
-    return weighted_mean(scores, fit_weights(held_out))
+    """Halfway between equal and fitted weights: a few held-out groups say little about which stream is better."""
+    return weighted_mean(scores, (fit_weights(held_out) + 1 / len(scores)) / 2)
 
 
 def bayes_with_prior(scores: np.ndarray, prior: np.ndarray) -> np.ndarray:

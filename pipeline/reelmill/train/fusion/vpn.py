@@ -27,6 +27,4 @@ class Vpn(EarlyFusion):
         # Scaled to average one, so that attention is as strong for any number of steps.
         when = when.masked_fill(~main.mask[..., None], -1e4).softmax(dim=1) * main.mask.sum(dim=1)[:, None, None]
         gap = (normalize(self.embed_main(main.mean())) - normalize(self.embed_attention(where))).square().sum(dim=1)
-        return main.holding(main.values * (1 + 2 * when * where[:, None])), EMBEDDING_WEIGHT * (
-            gap * main.present
-        ).mean()
+        return main.holding(main.values * (1 + when) * where[:, None]), EMBEDDING_WEIGHT * (gap * main.present).mean()

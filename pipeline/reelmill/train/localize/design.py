@@ -12,6 +12,9 @@ from reelmill.train.cohort import Cohort
 from reelmill.train.fits import TRAINING_VERSION
 from reelmill.train.inputs import Input
 
+# Changing these needs no new training.
+TEST_TIME_SETTINGS: dict[str, Any] = {"smooth_seconds": True, "rpn": {"similarity_weighting", "prototype_updates"}}
+
 
 @dataclass(frozen=True)
 class Design:
@@ -25,7 +28,7 @@ class Design:
     label_features: list[list[float]] | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"settings": self.settings.model_dump(include=set(LocalizerSettings.model_fields))}
+        return asdict(self) | {"settings": self.settings.model_dump()}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Design":
@@ -46,7 +49,8 @@ class LocalizerFit:
     @cached_property
     def digest(self) -> str:
         streams = [self.cohort.streams[spec.name] for spec in self.design.inputs]
-        return json_digest([TRAINING_VERSION, self.design.to_json(), streams, self.cohort.digest, self.seed])
+        design = self.design.to_json() | {"settings": self.design.settings.model_dump(exclude=TEST_TIME_SETTINGS)}
+        return json_digest([TRAINING_VERSION, design, streams, self.cohort.digest, self.seed])
 
     def path(self, store: Store) -> Path:
         return store.models / "fits" / f"{self.digest}.safetensors"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
+from threadpoolctl import threadpool_limits
 
 from reelmill.config import Config
 from reelmill.config.schema import Localization
@@ -70,26 +70,32 @@ class LocalizationRun:
         return saved_result(self.folder)
 
     def _score_and_save(self) -> None:
-        cohort, test = self.cohort, self.cohort.indices("test").tolist()
-        saved, scores = [load_file(fit.path(self.store)) for fit in self._fits], []
-        truth = self._timed_truth()
-        for seed, tensors in enumerate(saved):
-            segments = [
-                each
-                for index in test
-                for each in as_segments(cohort.ids[index], tensors[f"segments.{index}"], cohort.classes)
-            ]
+        from safetensors.torch import load_file
+
+        from reelmill.train.localize.fitting import build_localizer, find_segments
+        from reelmill.train.localize.sequences import Videos
+
+        cohort, ids = self.cohort, [self.cohort.ids[index] for index in self.cohort.indices("test")]
+        saved, scores, truth = [load_file(fit.path(self.store)) for fit in self._fits], [], self._timed_truth()
+        localizers, videos = (
+            [build_localizer(self.design, state) for state in saved],
+            Videos(self._streams, self.design, ids),
+        )
+        by_seed: list[list[Segment]] = [[] for _ in saved]
+        with threadpool_limits(1):
+            for name, video in zip(ids, map(videos.__getitem__, range(len(ids))), strict=True):
+                for segments, localizer in zip(by_seed, localizers, strict=True):
+                    segments += as_segments(name, find_segments([localizer], video), cohort.classes)
+        for seed, segments in enumerate(by_seed):
             with self.store.writing():
-                write_json(
-                    self.folder / f"predictions-{seed}.json", as_results([cohort.ids[i] for i in test], segments), None
-                )
+                write_json(self.folder / f"predictions-{seed}.json", as_results(ids, segments), None)
             if any(entry.segment for entry in truth):
                 scores.append(evaluate(segments, truth, self.settings.protocol))
         result = {
             **(_means(scores) if scores else {"map": {}, "map_average": None}),
             "model": self.settings.model,
             "parameters": int(saved[0]["parameters"]),
-            "seconds": round(float(np.mean([tensors["seconds"] for tensors in saved])), 1),
+            "seconds": round(float(np.mean([float(tensors["seconds"]) for tensors in saved])), 1),
             "samples": {role: len(cohort.indices(role)) for role in ("train", "test")},
             "missing": cohort.missing,
             "notes": cohort.notes
@@ -103,7 +109,10 @@ class LocalizationRun:
             "result": result,
         }
         weights = {
-            f"{seed}.{key}": t for seed, each in enumerate(saved) for key, t in each.items() if key.startswith("model.")
+            f"{seed}.{key}": t.numpy()
+            for seed, each in enumerate(saved)
+            for key, t in each.items()
+            if key.startswith("model.")
         }
         save_experiment(self.config, self.name, self.folder, record, weights)
 

@@ -20,7 +20,7 @@ from reelmill.train.steps import Steps
 
 MODELS: dict[str, Callable[[Design], Localizer]] = {"auto": Auto, "rpn": Rpn, "mil": Mil}
 
-UPDATES, MIN_EPOCHS, MAX_EPOCHS = 500, 10, 150
+UPDATES, MIN_EPOCHS, MAX_EPOCHS = 350, 10, 150
 STANDARDISING_VIDEOS = 500
 # Classes below this are not looked for, unless none is above it.
 MIN_VIDEO_SCORE = 0.1

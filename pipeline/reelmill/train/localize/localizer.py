@@ -32,7 +32,7 @@ class Embedding(nn.Module):
     def __init__(self, inputs: int, rows_a_second: float) -> None:
         super().__init__()
         is_wide = inputs > MAX_RAW_WIDTH
-        self.width = 256 if is_wide else 96
+        self.width = 256 if is_wide else 64
         depth = max(1, round(math.log2(CONTEXT_SECONDS * rows_a_second + 1)) - 1)
         self.project = nn.Linear(inputs, self.width)
         self.convs = nn.ModuleList(TimeConv(self.width, self.width, 3, dilation=2**n) for n in range(depth))
@@ -102,6 +102,8 @@ class Localizer(nn.Module):
         )
         masks = torch.stack([each.mask for each in embedded])[..., None]
         present = masks.any(dim=2)
-        return Activations(
-            (rows * masks).sum(0) / masks.sum(0).clamp(min=1), (video * present).sum(0) / present.sum(0).clamp(min=1)
-        )
+        rows = (rows * masks).sum(dim=0) / masks.sum(dim=0).clamp(min=1)
+        # An action's activation dips wherever it briefly looks like another, and unsmoothed that splits it.
+        reach = max(0, int((self.design.settings.smooth_seconds * self.design.rows_a_second - 1) / 2))
+        rows = nn.functional.avg_pool1d(rows.mT, 2 * reach + 1, 1, reach, count_include_pad=False).mT
+        return Activations(rows, (video * present).sum(dim=0) / present.sum(dim=0).clamp(min=1))

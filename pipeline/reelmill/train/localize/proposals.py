@@ -49,10 +49,6 @@ def propose(activation: np.ndarray, video_score: float) -> np.ndarray:
     runs = runs_above(signal, np.append(signal.min() + LEVELS * np.ptp(signal), signal.max() / 2))
     if not len(runs):
         return np.zeros((0, 3))
-    scores = (outer_inner(signal, runs).clip(0) + VIDEO_SCORE_WEIGHT * video_score) * signal_weight(signal, runs)
+    scores = outer_inner(signal, runs).clip(0) + VIDEO_SCORE_WEIGHT * video_score
     kept, scores = soft_nms(runs, scores)
     return np.column_stack([runs[kept] / UPSAMPLING, scores])
-
-
-def signal_weight(signal: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    return np.ones(len(runs))

@@ -8,7 +8,8 @@ from reelmill.train.localize.design import Design
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out
 from reelmill.train.steps import Steps
 
-WEIGHTING_SPREADS = 2.0
+# The temperature of the softmax over time, in spreads of the similarity within the video.
+WEIGHTING_SPREADS = 6.0
 
 
 def co_occurrence(targets: Tensor) -> Tensor:

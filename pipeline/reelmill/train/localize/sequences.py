@@ -33,8 +33,8 @@ class Videos:
         streams: Sequence[StageStreams | None],
         design: Design,
         ids: list[str],
-        memory_bytes: int,
-        beat: Callable[[], None],
+        memory_bytes: int = 0,
+        beat: Callable[[], None] = lambda: None,
     ) -> None:
         self._streams, self._design, self._ids, self._room_bytes, self._beat = streams, design, ids, memory_bytes, beat
         self._held: dict[int, list[Steps]] = {}
