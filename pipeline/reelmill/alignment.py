@@ -20,8 +20,13 @@ class Aligned:
 def rows_at(seconds: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each time, the row whose middle is nearest, and whether that row covers the time."""
     middles = (starts + ends) / 2
+    # A row that samples a moment, as every eighth frame does, stands for the time until its usual neighbour.
+    reach = np.median(np.diff(middles)) / 2 + 1e-6 if len(middles) > 1 else 0
+    is_sparse = len(middles) > 1 and 2 * reach > 1.5 * np.median(ends - starts)
     rows = np.searchsorted((middles[:-1] + middles[1:]) / 2, seconds)
     covers = (starts[rows] <= seconds) & (seconds <= ends[rows])
+    if is_sparse:
+        return rows, covers | (np.abs(seconds - middles[rows]) <= reach)
     # With rows of unequal length, the nearest middle may belong to the neighbour of the row that covers it.
     latest = (np.searchsorted(starts, seconds, side="right") - 1).clip(0)
     latest_covers = ~covers & (starts[latest] <= seconds) & (seconds <= ends[latest])

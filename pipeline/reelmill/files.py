@@ -13,6 +13,11 @@ from typing import Any, NamedTuple
 from reelmill.errors import UserError
 
 
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """A path as a user wrote it. Unlike pathlib's, this expansion of ~ never raises."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def temporary_name(path: Path) -> Path:
     """A name beside `path` that no other process picks. Unlike `mkstemp`, it leaves permissions to the umask."""
     path.parent.mkdir(parents=True, exist_ok=True)

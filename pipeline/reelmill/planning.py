@@ -27,6 +27,8 @@ class Plan:
     steps: dict[str, Step] = field(default_factory=dict)
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     cached_contents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Stage name -> why a report leaves it out.
+    left_out: dict[str, str] = field(default_factory=dict)
     sample_ids: set[str] = field(default_factory=set)
     # Id -> reason: the failures that will not be tried again, and those that will.
     failed: dict[str, str] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class Plan:
         return self.sample_ids - self.pending_ids - self.failed.keys()
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = [f"Left out {name}. {reason}" for name, reason in self.left_out.items()]
         for collection in self.collections:
             place = ", ".join(collection.entries)
             if not collection.is_here:
@@ -78,8 +80,8 @@ class Plan:
         return ready
 
 
-def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = False) -> Plan:
-    """Plan the named stages, or else all stored ones."""
+def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = False, is_report: bool = False) -> Plan:
+    """Plan the named stages, or else all stored ones. A report leaves out those whose weights cannot be identified."""
     store = Store(config.store)
     plan, collections = Plan(config, store, Recipes(config, StageManifest(store, config.folder))), Collections(config)
     wanted = _wanted(config, stages)
@@ -87,7 +89,13 @@ def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = F
     plan.collections = list(dict.fromkeys(map(collections.of, wanted)))
     joined_ids = collections.joined(plan.collections)
     for stage in (stage for stage in config.stages.values() if stage.name in needed):
-        recipe = plan.recipes.recipe(stage.name)
+        try:
+            recipe = plan.recipes.recipe(stage.name)
+        except UserError as error:
+            if not is_report:
+                raise
+            plan.left_out[stage.name] = str(error)
+            continue
         plan.steps[stage.name] = Step(
             stage.name, stage.operator, recipe.key, stage.input, stage.is_stored, recipe.steps
         )

@@ -58,8 +58,11 @@ class Collection:
         return catalog
 
     def remember(self) -> None:
-        if {key: item._replace(path=None, member=None) for key, item in self.catalog.items.items()} != self.remembered:
-            self._manifest("samples").write(self.catalog.items)
+        """A file that cannot be read just now, as on an unmounted disk, keeps its features."""
+        items = {key: item for key, item in (self.remembered or {}).items() if key in self.catalog.unreadable}
+        items |= {key: item._replace(path=None, member=None) for key, item in self.catalog.items.items()}
+        if items != self.remembered:
+            self._manifest("samples").write(items)
 
     def _manifest(self, purpose: str) -> SampleManifest:
         return SampleManifest(

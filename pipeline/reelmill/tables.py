@@ -13,6 +13,7 @@ from reelmill.files import read_text
 
 MAX_MEGABYTES = 500
 MAX_ROWS_ABOVE_HEADER = 50
+END = "\ufdd0"
 SEPARATORS = ",;\t|"
 
 
@@ -34,14 +35,19 @@ def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], required: tup
     raise UserError(f"{path} has no header row with the columns {' and '.join(required)}. Add one.")
 
 
-def split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with its line number."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def split_rows(path: Path, text: str, separator: str, keep_blank: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line number. With `keep_blank`, also rows of empty cells."""
+    # A quote that is never closed takes this last line into its cell.
+    reader = csv.reader(io.StringIO(f"{text}\n{END}"), delimiter=separator, skipinitialspace=True)
     last_line = 0
     try:
         for cells in reader:
             cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in cells]
-            if any(cells):
+            if cells == [END]:
+                return
+            if cells and cells[-1].endswith(END):
+                raise csv.Error("unexpected end of data")
+            if any(cells) or (keep_blank and len(cells) > 1):
                 yield last_line + 1, cells
             last_line = reader.line_num
     except csv.Error as error:

@@ -62,3 +62,12 @@ def test_changed_settings_never_read_the_old_results(project):
     project.configure(MOTION_STAGES | {"frames": FRAMES | {"fps": 10}})
     with pytest.raises(KeyError, match="not computed"):
         project.open()["motion"]["a"]
+
+
+def test_listed_videos_that_are_out_of_reach_keep_their_features(project):
+    project.add("a.mp4")
+    (project.folder / "list.txt").write_text("videos/a.mp4")
+    project.configure(videos="list.txt").run()
+    shutil.rmtree(project.folder / "videos")
+    assert "cannot be read" in project.run().failed["videos/a"]
+    assert list(project.open()["motion"]) == ["videos/a"]

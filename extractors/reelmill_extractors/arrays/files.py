@@ -12,6 +12,7 @@ import numpy as np
 
 from reelmill.errors import SampleError, listing
 from reelmill.files import Stamp
+from reelmill.streams import Facts
 from reelmill_extractors.arrays.text import read_numbers
 
 KEYED_SUFFIXES = (".npz", ".h5", ".hdf5")
@@ -48,14 +49,14 @@ def keys_of(path: Path) -> list[str] | None:
         raise _unreadable(error) from None
 
 
-def load_array(path: Path, key: str | None, columns: list[str] | None) -> Any:
+def load_array(path: Path, key: str | None, columns: list[str] | None, facts: Facts) -> Any:
     """An array, which may still be on disk. `key` picks one of a file's variables, and `columns` a table's."""
     from scipy.io.matlab import MatReadError
 
     suffix = path.suffix.lower()
     try:
         if suffix in TEXT_SUFFIXES:
-            array = read_numbers(path, columns)
+            array = read_numbers(path, columns, facts)
         elif suffix == ".npy":
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         else:

@@ -45,17 +45,17 @@ class Arrays(KeyedSource):
         return None if self.key else keys_of(path)
 
     def member_digest(self, path: Path, member: str) -> str:
-        array = load_array(path, member, None)
+        array = load_array(path, member, None, {})
         digest = hashlib.sha256(f"{array.dtype.str} {array.shape}".encode())
         for _, block in _blocks(array):
             digest.update(block.tobytes())
         return digest.hexdigest()
 
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
-        return self._rows(load_array(path, self.key, self.columns), facts)
+        return self._rows(load_array(path, self.key, self.columns, facts), facts)
 
     def read_member(self, path: Path, member: str, facts: Facts) -> Iterator[Rows]:
-        return self._rows(load_array(path, member, None), facts)
+        return self._rows(load_array(path, member, None, facts), facts)
 
     def _rows(self, array: Any, facts: Facts) -> Iterator[Rows]:
         if self.rate is None:

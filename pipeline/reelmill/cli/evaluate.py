@@ -26,8 +26,8 @@ def evaluate(
 
     from reelmill.config.schema import Protocol
     from reelmill.labels import read_entries
-    from reelmill.labels.entry import split_name
     from reelmill.progress import say
+    from reelmill.split_names import split_name
     from reelmill.train.localize import evaluation
     from reelmill.train.localize.segments import read_predictions
 

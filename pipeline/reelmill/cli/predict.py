@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline
 from reelmill.cli.output import print_failures, print_json, print_table
 
 SHOWN_CLASSES = 3
@@ -15,6 +15,7 @@ def predict(
     videos: Annotated[list[str], typer.Argument(help="Files, folders or globs. STAGE=PATH feeds one source stage.")],
     config: ConfigFile = DEFAULT_CONFIG,
     method: Annotated[str | None, typer.Option("--method", help="Another row of the experiment's table.")] = None,
+    inline: Inline = False,
     as_json: AsJson = False,
 ) -> None:
     """Extract what a trained experiment needs from new videos, and classify them or find their actions."""
@@ -24,9 +25,9 @@ def predict(
     from reelmill.train.saving import RECORD
 
     is_folder = Path(experiment, RECORD).exists() or (Path(experiment).is_dir() and not config.exists())
-    result = predicting.predict(
-        Path(experiment) if is_folder else latest_folder(load_config(config), experiment), videos, method
-    )
+    loaded = load_config(config) if config.exists() or not is_folder else None
+    folder = latest_folder(loaded, experiment) if loaded and not is_folder else Path(experiment)
+    result = predicting.predict(folder, videos, method, loaded.run if loaded else None, inline)
     if as_json:
         print_json(result)
     else:

@@ -11,7 +11,7 @@ def status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None
     from reelmill.planning import make_plan
     from reelmill.store.run_log import latest_costs
 
-    planned = make_plan(load_config(config))
+    planned = make_plan(load_config(config), is_report=True)
     costs = latest_costs(planned.store)
     found = {name: coverage(planned.store, key, planned.cached_contents[name]) for name, key in planned.keys.items()}
     shares = {name: share for name, share in found.items() if share}

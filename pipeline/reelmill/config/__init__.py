@@ -10,6 +10,7 @@ from reelmill.config.stages import Stage, read_stages
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import UserError
+from reelmill.files import user_path
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Config:
 
 
 def load_config(path: str | PathLike[str]) -> Config:
-    path = Path(path).expanduser()
+    path = user_path(path)
     if not path.is_file():
         raise UserError(f"There is no config file {path}. Write one with `reelmill init`, or name yours with -c.")
     file = YamlFile(path)
@@ -43,7 +44,7 @@ def load_config(path: str | PathLike[str]) -> Config:
         path=path,
         folder=folder,
         videos=settings.videos,
-        store=folder / Path(settings.store).expanduser(),
+        store=folder / user_path(settings.store),
         labels=settings.labels,
         stages=stages,
         experiments=read_experiments(file, settings.experiments, stages),

@@ -8,7 +8,7 @@ from reelmill.config.stages import Stage, is_readable
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion
-from reelmill.labels.entry import split_name
+from reelmill.split_names import split_name
 from reelmill.train.encoders import ENCODERS
 from reelmill.train.fusion import EARLY, FUSIONS, LATE
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reelmill.errors import NotFoundError, UserError, listing, suggestion
+from reelmill.files import user_path
 from reelmill.labels import activitynet, csv_file, hmdb51, kinetics, ntu, thumos14, ucf101
 from reelmill.labels.class_folders import read_class_folders
 from reelmill.labels.class_names import with_one_spelling
@@ -79,7 +80,7 @@ def load_labels(sources: Sequence[str], folder: Path, samples: dict[str, str], m
 def _read(source: str, folder: Path, sample_ids: Iterable[str]) -> Iterable[Entry]:
     if source.casefold() in ntu.PROTOCOLS:
         return ntu.read(source.casefold(), sample_ids)
-    path = folder / Path(source).expanduser()
+    path = folder / user_path(source)
     if not path.exists() and source.casefold().startswith("ntu") and not path.suffix:
         raise UserError(f'The labels "{source}" are no file and no protocol. {suggestion(source, ntu.PROTOCOLS)}')
     try:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.labels.entry import Entry, read_segment, split_name
+from reelmill.labels.entry import Entry, read_segment
+from reelmill.split_names import split_in_name, split_name
 from reelmill.tables import read_table
 
 COLUMNS = {
@@ -26,7 +27,7 @@ def read(path: Path) -> list[Entry]:
         for column in ("video", "split"):
             if cells.get(column) == "":
                 raise UserError(f"{path}:{line}: the {column} is empty. Fill it in, or remove the row.")
-        split = split_name(cells["split"]) if "split" in cells else None
+        split = split_name(cells["split"]) if "split" in cells else split_in_name(path.stem)
         place, times = f"{path}:{line}", (cells.get("start", ""), cells.get("end", ""))
         segment = read_segment(*times, place) if any(times) else None
         entries.append(Entry(cells["video"], cells["label"], cells.get("group") or None, split, place, segment=segment))

@@ -6,12 +6,6 @@ from functools import reduce
 
 from reelmill.errors import UserError
 
-SPLIT_SPELLINGS = {"training": "train", "testing": "test", "val": "validation", "valid": "validation"}
-
-
-def split_name(text: str) -> str:
-    return SPLIT_SPELLINGS.get(text.casefold(), text.casefold())
-
 
 @dataclass(frozen=True)
 class Entry:

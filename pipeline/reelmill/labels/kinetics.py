@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.labels.entry import Entry, split_name
+from reelmill.labels.entry import Entry
+from reelmill.split_names import split_name
 from reelmill.tables import read_table
 
 COLUMNS = dict.fromkeys(("label", "youtube_id", "time_start", "time_end", "split"), ())
@@ -15,7 +16,10 @@ def recognises(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return re.search(rb"youtube[_ ]id", file.read(4096), re.IGNORECASE) is not None
+        return (
+            re.search(rb"youtube[_ ]id.*time[_ ]start|time[_ ]start.*youtube[_ ]id", file.read(4096), re.IGNORECASE)
+            is not None
+        )
 
 
 def read(path: Path) -> Iterator[Entry]:

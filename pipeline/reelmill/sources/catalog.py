@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from reelmill.errors import SampleError, UserError, listing
-from reelmill.files import Stamp, file_digest
+from reelmill.files import Stamp, file_digest, user_path
 from reelmill.sources.discovery import Discovery, FoundFile
 from reelmill.sources.ids import assign_ids
 
@@ -56,7 +56,7 @@ def scan(
 ) -> Catalog:
     """Find the files, and hash those whose id and stamp have no `known` content."""
     for entry in entries:
-        path, count_before = folder / Path(entry).expanduser(), len(discovery.files)
+        path, count_before = folder / user_path(entry), len(discovery.files)
         try:
             members = container.members(path) if container and path.is_file() else None
         except SampleError as error:

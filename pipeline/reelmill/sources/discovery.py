@@ -9,8 +9,8 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from reelmill.errors import UserError
-from reelmill.files import read_text
-from reelmill.sources.image_folders import image_series
+from reelmill.files import read_text, user_path
+from reelmill.sources.image_folders import frames_in, image_series
 
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"
@@ -47,7 +47,7 @@ class Discovery:
 
     def add(self, entry: str, folder: Path) -> None:
         """Add a folder, a file, a list file or a glob."""
-        path = folder / Path(entry).expanduser()
+        path = folder / user_path(entry)
         root = fixed_part(entry, folder)
         if path.is_dir():
             found = self._samples_among(self._walk(path, frozenset()), root)
@@ -76,11 +76,7 @@ class Discovery:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
             raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
-        if (
-            self.finds_image_folders
-            and not any(map(os.DirEntry.is_dir, entries))
-            and image_series(e.name for e in entries)
-        ):
+        if self.finds_image_folders and image_series(entry.name for entry in entries):
             yield folder
         for entry in entries:
             if not os.path.isdir(entry):  # noqa: PTH112
@@ -90,7 +86,7 @@ class Discovery:
 
     def _samples_among(self, paths: Iterator[Path], root: Path) -> Iterator[Path]:
         """Folders of images count only where there is nothing else. Beside videos they are thumbnails, or the like."""
-        image_folders, has_files, ignored_before = [], False, self.ignored.copy()
+        image_folders, has_files = [], False
         for path in paths:
             if path.is_dir():
                 image_folders.append(path)
@@ -98,7 +94,9 @@ class Discovery:
                 has_files = True
                 yield path
         if image_folders and not has_files:
-            self.ignored = ignored_before
+            # Their images are frames after all.
+            inside = (each for folder in image_folders for each in frames_in(folder))
+            self.ignored -= Counter(PurePosixPath(name).suffix.lower() for name in inside)
             yield from image_folders
 
     def accepts(self, name: str) -> bool:
@@ -114,7 +112,7 @@ class Discovery:
 
 def fixed_part(entry: str, folder: Path) -> Path:
     """The path itself, or the part of a glob before its first wildcard."""
-    path = Path(entry).expanduser()
+    path = user_path(entry)
     if (folder / path).exists():
         return folder / path
     return folder.joinpath(*takewhile(lambda part: not glob.has_magic(part), path.parts))
@@ -124,7 +122,7 @@ def _listed(list_file: Path) -> Iterator[Path]:
     for line in read_text(list_file, MAX_LIST_MEGABYTES).splitlines():
         name = line.strip().strip('"').replace("\\", "/")
         if name and (not name.startswith("#") or (list_file.parent / name).exists()):
-            yield list_file.parent / Path(name).expanduser()
+            yield list_file.parent / user_path(name)
 
 
 def _sample_name(root: Path, path: Path) -> str:

@@ -7,6 +7,7 @@ from collections import Counter
 
 from reelmill.errors import UserError
 from reelmill.sources.discovery import FoundFile
+from reelmill.split_names import split_in_name
 
 
 def normalised(name: str) -> str:
@@ -18,8 +19,13 @@ def assign_ids(files: list[FoundFile]) -> dict[str, FoundFile]:
     """An id is the name without its extension. Files that would share one gain their source's name, or keep it."""
     files = list({(os.path.normpath(file.path), file.member): file for file in reversed(files)}.values())[::-1]
     names = [normalised(file.name) for file in files]
-    uses = Counter(names)
-    names = [f"{file.source}/{name}" if uses[name] > 1 else name for file, name in zip(files, names, strict=True)]
+    uses, sources = Counter(names), {file.source for file in files}
+    # With `videos: [train, test]`, the sources' names are the split, and must not be lost.
+    keeps_source = len(sources) > 1 and all(map(split_in_name, sources))
+    names = [
+        f"{file.source}/{name}" if keeps_source or uses[name] > 1 else name
+        for file, name in zip(files, names, strict=True)
+    ]
     stems = [posixpath.splitext(name)[0] for name in names]
     # The names count too: a.mp4.avi must not take the id of an a.mp4 that keeps its extension.
     uses = Counter(stems)

@@ -19,6 +19,10 @@ def image_series(names: Iterable[str]) -> dict[str, list[str]]:
     return {pattern: [name for _, name in sorted(files)] for pattern, files in series.items() if len(files) > 1}
 
 
+def frames_in(folder: Path) -> list[str]:
+    return [name for names in image_series(os.listdir(folder)).values() for name in names]  # noqa: PTH208
+
+
 def frame_files(folder: Path) -> list[Path]:
     series = image_series(os.listdir(folder))  # noqa: PTH208
     if len(series) != 1:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reelmill.files import Stamp, json_digest, read_json, write_json
+from reelmill.files import Stamp, json_digest, read_json, user_path, write_json
 from reelmill.sources.catalog import Item
 from reelmill.store.layout import FORMAT_VERSION, Store, check_format
 from reelmill.weights import Identity
@@ -34,7 +34,7 @@ def _add(folder: Path, content: dict[str, Any]) -> None:
 
 def _place(store: Store, folder: Path, written: str) -> str:
     """Tells apart the same words in two configs, and survives moving a project with its store."""
-    return written if Path(written).expanduser().is_absolute() else os.path.relpath(folder / written, store.root)
+    return written if user_path(written).is_absolute() else os.path.relpath(folder / written, store.root)
 
 
 class SampleManifest:

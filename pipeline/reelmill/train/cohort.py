@@ -14,8 +14,9 @@ from reelmill.config.schema import Classification, Experiment
 from reelmill.errors import UserError, count, listing
 from reelmill.files import json_digest
 from reelmill.labels import load_labels
-from reelmill.labels.entry import Entry, split_name
+from reelmill.labels.entry import Entry
 from reelmill.reader import StageStreams
+from reelmill.split_names import split_name
 from reelmill.train.inputs import Input
 from reelmill.train.splits import Fold, grouped_folds
 
@@ -75,8 +76,11 @@ def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]
     """Also the test split's labels. The cohort holds no segment's time, so training cannot see one."""
     multi_label = not isinstance(experiment, Classification) or experiment.multi_label
     samples = {sample_id: item for stream in reversed(streams) for sample_id, item in stream.samples.items()}
-    names = {sample_id: item.name for sample_id, item in samples.items()}
-    labels = load_labels(experiment.labels or config.labels, config.folder, names, multi_label)
+    _check_joined(streams)
+    sources = experiment.labels or config.labels
+    # Only the first stream's folders are classes.
+    names = {sample_id: item.name for sample_id, item in (samples if sources else streams[0].samples).items()}
+    labels = load_labels(sources, config.folder, names, multi_label)
     entries, notes = labels.entries, list[str]()
     groups = _groups(entries, [samples[entry.video].content for entry in entries])
     roles = _roles(experiment, entries, groups, notes)
@@ -118,6 +122,18 @@ def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]
     return cohort, [entry for entry in labels.everything if entry.split in splits or (entry.video, None) in tested]
 
 
+def _check_joined(streams: list[StageStreams]) -> None:
+    first = streams[0]
+    for stream in streams:
+        if not stream.samples:
+            raise UserError(f"{stream.name} has no readable samples. See `reelmill status`.")
+        if stream.samples.keys().isdisjoint(first.samples):
+            raise UserError(
+                f'{first.name} and {stream.name} share no sample: their ids are like "{next(iter(first.samples))}" '
+                f'and "{next(iter(stream.samples))}". Give the files of one sample the same name.'
+            )
+
+
 def _groups(entries: list[Entry], contents: list[str]) -> np.ndarray:
     """A number for each sample. Samples share it if they share a named group, or are copies of one file."""
     firsts: dict[tuple[str, str], int] = {}
@@ -134,6 +150,8 @@ def _groups(entries: list[Entry], contents: list[str]) -> np.ndarray:
 def _roles(experiment: Experiment, entries: list[Entry], groups: np.ndarray, notes: list[str]) -> np.ndarray:
     """Decided on all labelled samples, so that a failed video moves no other one. "" is for no role."""
     if not any(entry.split for entry in entries):
+        if experiment.train_split or experiment.test_split:
+            raise UserError("The labels have no splits for `train_split` or `test_split` to name. Add a split column.")
         roles = np.full(len(entries), "train", "U10")
         roles[grouped_folds(np.array([entry.label for entry in entries]), groups, 0, TEST_FOLDS)[0][1]] = "test"
         notes.append(
@@ -176,7 +194,7 @@ def _check(cohort: Cohort, streams: list[StageStreams]) -> None:
         lacking = {sample_id for sample_id, has in zip(cohort.ids, cohort.has[stream.name], strict=True) if not has}
         for ids, cause in (
             (lacking & stream.absent, "is absent"),
-            (lacking - stream.absent, "failed, or is not computed,"),
+            (lacking - stream.absent, "has no file, failed or is not computed"),
         ):
             if ids:
                 cohort.notes.append(

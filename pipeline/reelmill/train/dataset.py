@@ -12,7 +12,7 @@ from reelmill.alignment import rows_at
 from reelmill.errors import UserError
 from reelmill.reader import Features, StageStreams
 from reelmill.store.stream import Stream
-from reelmill.train.inputs import Input, describe, form_of
+from reelmill.train.inputs import Input, columns_of, describe, form_of
 from reelmill.train.steps import Steps
 
 # A step averages at most this many rows, so a long video costs little more than a short one.
@@ -26,6 +26,8 @@ def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None
         values, mask = np.zeros((spec.steps, *spec.shape), dtype), np.zeros(spec.steps, bool)
         span = np.zeros(2) if span is None else span
     else:
+        if spec.columns and columns_of(stream) not in (None, spec.columns):
+            raise ValueError(f"the columns {columns_of(stream)}, where others have {spec.columns} (see `columns`)")
         starts, ends = stream.start_seconds, stream.end_seconds
         span = np.array([starts[0], ends[-1]]) if span is None else span
         is_one_to_one = spec.form == "heatmaps" or len(starts) in (1, spec.steps)

@@ -8,6 +8,7 @@ import numpy as np
 
 from reelmill.errors import UserError
 from reelmill.reader import StageStreams
+from reelmill.store.stream import Stream
 from reelmill.train.encoders import HEATMAP_ENCODERS, POOLED_ENCODERS
 
 Form = Literal["vectors", "skeleton", "heatmaps"]
@@ -28,6 +29,8 @@ class Input:
     shape: tuple[int, ...]
     steps: int
     encoder: str
+    # The titles of a table's columns, joined. Every sample that has titles must have these.
+    columns: str | None = None
 
     def as_sequence(self) -> "Input":
         """Early fusion and distillation need a network, also for a stream that alone gets a linear model."""
@@ -43,6 +46,10 @@ def form_of(kind: str, row_shape: tuple[int, ...]) -> tuple[Form, tuple[int, ...
         return "skeleton", (1, *row_shape)[-3:]
     # The crops and grid cells of features are averaged.
     return "vectors", (row_shape[-1] if kind == "features" else int(np.prod(row_shape)),)
+
+
+def columns_of(stream: Stream) -> str | None:
+    return ", ".join(stream.provenance["source"].get("columns") or ()) or None
 
 
 def describe(stream: StageStreams, ids: Sequence[str], encoder: str | None = None, steps: int | None = None) -> Input:
@@ -61,4 +68,6 @@ def describe(stream: StageStreams, ids: Sequence[str], encoder: str | None = Non
     # With few rows there is little order to learn, and with more features than samples a network only memorises.
     is_linear = rows < MIN_SEQUENCE_ROWS or (form == "vectors" and shape[0] > len(ids))
     encoder = encoder or ("conv3d" if form == "heatmaps" else "linear" if is_linear else "tcn")
-    return Input(stream.name, stream.kind, form, shape, steps or min(rows, MAX_STEPS[form]), encoder)
+    return Input(
+        stream.name, stream.kind, form, shape, steps or min(rows, MAX_STEPS[form]), encoder, columns_of(stream[ids[0]])
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from reelmill.config.schema import RunSettings
 from reelmill.errors import UserError, suggestion
 from reelmill.reader import StageStreams
 from reelmill.train.dataset import Batches
@@ -22,9 +23,11 @@ from reelmill.train.saved import SavedExperiment
 from reelmill.train.scoring import fuse
 
 
-def predict(folder: Path, files: Sequence[str], method: str | None = None) -> dict[str, Any]:
+def predict(
+    folder: Path, files: Sequence[str], method: str | None = None, run: RunSettings | None = None, inline: bool = False
+) -> dict[str, Any]:
     """`files` are videos, folders or globs, or `STAGE=PATH` for one source stage."""
-    saved = SavedExperiment(folder)
+    saved = SavedExperiment(folder, run or RunSettings(), inline)
     methods = saved.record.get("methods", {})
     if method and method not in methods:
         raise UserError(f'{folder} has no method "{method}". {suggestion(method, methods)}')
@@ -55,6 +58,9 @@ def _classify(saved: SavedExperiment, files: Sequence[str], method: dict[str, An
         probabilities = list(_probabilities(saved, models, method["rule"], streams, ids)) if ids else []
     predictions = {}
     for sample_id, row in zip(ids, probabilities, strict=True):
+        if np.isnan(row).any():
+            failed[sample_id] = "its streams show nothing, such as no person"
+            continue
         ranked = {saved.record["classes"][n]: round(100 * float(row[n]), 2) for n in np.argsort(-row, kind="stable")}
         if saved.record["experiment"]["multi_label"]:
             predictions[sample_id] = {

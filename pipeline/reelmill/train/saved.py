@@ -14,18 +14,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from reelmill.config import Config, load_config
+from reelmill.config.schema import RunSettings
 from reelmill.config.stages import chain_to
 from reelmill.errors import UserError, listing, suggestion
-from reelmill.files import read_json
+from reelmill.files import read_json, user_path
 from reelmill.keys import Recipes
 from reelmill.operators import Source
 from reelmill.planning import make_plan
 from reelmill.progress import say
 from reelmill.reader import Features, StageStreams
 from reelmill.running import run_plan
+from reelmill.sources.discovery import fixed_part
 from reelmill.store.layout import Store, check_format
 from reelmill.store.manifests import StageManifest
-from reelmill.train.saving import RECORD, TENSORS
+from reelmill.train.saving import RECORD, TENSORS, config_marker
 from reelmill.weights.hub import ModelFolder
 from reelmill.weights.local import WeightsFile
 
@@ -34,22 +36,27 @@ MIN_SAMPLES_FOR_RAY = 4
 
 
 def latest_folder(config: Config, name: str) -> Path:
-    records = (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}/{RECORD}")
-    if latest := max(records, key=lambda path: path.stat().st_mtime_ns, default=None):
+    """Configs that share a store may use one name for different experiments."""
+    markers = (
+        config_marker(config, folder) for folder in (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}")
+    )
+    if latest := max(filter(Path.exists, markers), key=lambda path: path.stat().st_mtime_ns, default=None):
         return latest.parent
     if name in config.experiments:
-        raise UserError(f'"{name}" is not trained yet. Run `reelmill train {name}`.')
+        raise UserError(
+            f'"{name}" is not trained for {config.path}. Run `reelmill train {name}`; it reuses what it can.'
+        )
     raise UserError(f'"{name}" is neither a model\'s folder nor an experiment. {suggestion(name, config.experiments)}')
 
 
 class SavedExperiment:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, run: RunSettings, inline: bool) -> None:
         try:
             self.record, self.tensors = read_json(folder / RECORD), load_file(folder / TENSORS)
         except (OSError, SafetensorError, UserError):
             raise UserError(f"{folder} lacks a whole {RECORD} and {TENSORS}. Copy the model's folder again.") from None
         check_format(folder / RECORD, self.record["format_version"])
-        self._folder = folder
+        self._folder, self._run, self._inline = folder, run, inline
 
     def state(self, prefix: str) -> dict[str, torch.Tensor]:
         return {name.removeprefix(prefix): tensor for name, tensor in self.tensors.items() if name.startswith(prefix)}
@@ -62,7 +69,7 @@ class SavedExperiment:
         with tempfile.TemporaryDirectory() as scratch:
             config, inputs = self._project(Path(scratch), files, wanted)
             plan = make_plan(config, inputs)
-            failed = run_plan(plan, inline=len(plan.sample_ids) < MIN_SAMPLES_FOR_RAY).failed
+            failed = run_plan(plan, inline=self._inline or len(plan.sample_ids) < MIN_SAMPLES_FOR_RAY).failed
             streams = {name: Features(config)[name] for name in inputs}
             ids = sorted(set().union(*streams.values()) - failed.keys())
             lacking = dict.fromkeys(plan.sample_ids - set(ids), f"it has none of the streams {listing(inputs)}")
@@ -71,7 +78,7 @@ class SavedExperiment:
     def _project(self, scratch: Path, files: Sequence[str], wanted: list[str]) -> tuple[Config, list[str]]:
         """A config that extracts from these files exactly what training saw, and the inputs that it can make."""
         (scratch / "stages.yaml").write_text(json.dumps({"stages": self.record["stages"]}))
-        config = replace(load_config(scratch / "stages.yaml"), path=self._folder / RECORD)
+        config = replace(load_config(scratch / "stages.yaml"), path=self._folder / RECORD, run=self._run)
         paths = _paths_by_source(config, {chain_to(name, config.stages)[0].name for name in wanted}, files)
         inputs = [name for name in wanted if chain_to(name, config.stages)[0].name in paths]
         if lacking := [name for name in wanted if name not in inputs]:
@@ -121,6 +128,8 @@ def _paths_by_source(config: Config, names: set[str], files: Sequence[str]) -> d
         takers, path = ([name], path) if name in sources else (plain or list(sources), file)
         if len(takers) > 1 and not plain:
             raise UserError(f"{file} could be for any of {listing(takers)}. Say which, as in {takers[0]}={file}")
+        if not fixed_part(path, Path()).exists():
+            raise UserError(f"There is no {path}. Check the path.")
         for taker in takers:
-            paths.setdefault(taker, []).append(str(Path(path).expanduser().absolute()))
+            paths.setdefault(taker, []).append(str(user_path(path).absolute()))
     return paths

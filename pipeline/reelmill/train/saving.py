@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from reelmill.config import Config
 from reelmill.config.stages import chain_to
 from reelmill.executors.resources import usable_gpus
-from reelmill.files import atomically, read_json, write_json
+from reelmill.files import atomically, json_digest, read_json, write_json
 from reelmill.keys import Recipes
 from reelmill.provenance import circumstances
 from reelmill.store.layout import FORMAT_VERSION, Store
@@ -35,10 +35,15 @@ COLUMNS = (
 )
 
 
-def saved_result(folder: Path) -> dict[str, Any]:
-    # `predict` takes the experiment's latest folder.
+def config_marker(config: Config, folder: Path) -> Path:
+    """An empty file that says that this config's `train` made or reused the folder, and when."""
+    place = os.path.relpath(config.folder / config.path.name, config.store)
+    return folder / f".trained-by-{json_digest(place)[:12]}"
+
+
+def saved_result(config: Config, folder: Path) -> dict[str, Any]:
     with suppress(OSError):
-        (folder / RECORD).touch()
+        config_marker(config, folder).touch()
     return read_json(folder / RECORD)["result"] | {"folder": str(folder)}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.files import Stamp, file_digest
+from reelmill.files import Stamp, file_digest, user_path
 from reelmill.weights import Identity
 
 
@@ -67,7 +67,7 @@ class ModelFolder:
 
 def hub_or_folder(name: str, folder: Path, files: tuple[str, ...]) -> HubModel | ModelFolder:
     """`owner/model` or `owner/model@revision` is on the hub, unless there is such a folder."""
-    path = folder / Path(name).expanduser()
+    path = folder / user_path(name)
     if path.is_dir() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", name):
         return ModelFolder(name, path)
     repository, _, revision = name.partition("@")

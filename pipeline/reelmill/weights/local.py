@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.files import Stamp
+from reelmill.files import Stamp, user_path
 from reelmill.weights import Identity
 from reelmill.weights.named import Checkpoint, checksum_of, named_checkpoints
 
@@ -34,4 +34,4 @@ class WeightsFile:
 
 
 def named_or_file(label: str, folder: Path) -> Checkpoint | WeightsFile:
-    return named_checkpoints().get(label) or WeightsFile(label, folder / Path(label).expanduser())
+    return named_checkpoints().get(label) or WeightsFile(label, folder / user_path(label))

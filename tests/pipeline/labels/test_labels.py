@@ -49,11 +49,12 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, old, new):
         ("dog/1.avi", "1", ':4: "1" could be any of cat/1, dog/1'),
         ("sit,b", ",b", ":3: the label is empty"),
         ("sit,b", "sit,down,b", ":3: there are more cells than columns"),
-        ("sit,b", '"sit,b', ":3: a cell runs over several lines"),
+        ("sit,b", '"sit,b', ":3: unexpected end of data"),
         ("cat/2", "cat/1", ':3: "cat/1" is listed differently at'),
         ("sit,b", "s_it,b", 'is the class "s_it" the same as "sit"'),
         ("sit,b", "7,b", 'The split "test" numbers its classes, and "train" names them'),
         ("sit,b", "sit;run,b", "holds several classes"),
+        ("c,train\n", 'c,train,"blurry\n', ":4: unexpected end of data. Is a closing quote missing?"),
         ("/", "/x", "names none of the samples"),
     ],
 )
@@ -77,6 +78,8 @@ def test_a_label_never_lands_on_a_namesake_in_another_folder(tmp_path):
         (["cat/1", "dog/1"], [("cat", None, None), ("dog", None, None)]),
         (["all/Test/cat/1", "all/train/dog/1"], [("cat", None, "test"), ("dog", None, "train")]),
         (["cat/val/1", "dog/train/p3/1"], [("cat", None, "validation"), ("dog", "p3", "train")]),
+        (["train_set/cat/1", "test_set/dog/1"], [("dog", None, "test"), ("cat", None, "train")]),
+        (["invalid/1", "valid/1"], [("invalid", None, None), ("valid", None, None)]),
         (["A/v_A_g01_c02", "B/v_B_g03_c01"], [("A", "v_A_g01", None), ("B", "v_B_g03", None)]),
     ],
 )
@@ -87,7 +90,7 @@ def test_class_folders(ids, expected):
 
 
 def test_a_video_outside_the_class_folders_is_named():
-    with pytest.raises(UserError, match='"stray" is not in a class folder'):
+    with pytest.raises(UserError, match='"stray" has no folder that tells its class'):
         load_labels([], None, SAMPLES | {"stray": "stray.mp4"})
 
 
@@ -98,3 +101,12 @@ def test_several_labels_share_a_cell_or_repeat_a_row(tmp_path):
         "cat/2": set(),
         "dog/1": {"sit", "Purr"},
     }
+
+
+def test_files_that_are_called_after_splits_give_them(tmp_path):
+    for name, row in (("train.csv", "cat/1,sit,x"), ("test_labels.csv", "cat/2,sit,y")):
+        (tmp_path / name).write_text(f"video,label,youtube_id\n{row}")
+    assert [e.split for e in load_labels(["train.csv", "test_labels.csv"], tmp_path, SAMPLES).entries] == [
+        "train",
+        "test",
+    ]

@@ -40,6 +40,12 @@ def test_ids(find, entries, ids):
     assert list(find(*entries).items) == ids.split()
 
 
+def test_sources_that_are_called_after_splits_keep_their_names(find, tmp_path):
+    (tmp_path / "w").rename(tmp_path / "train")
+    (tmp_path / "w[1]").rename(tmp_path / "test")
+    assert list(find("train", "test").items) == ["test/y", "train/cat/000", "train/x"]
+
+
 def test_junk_is_counted(find):
     assert find("v").ignored == {"hidden": 1, ".doc": 1}
 

@@ -17,6 +17,7 @@ from reelmill.train.classify import ClassificationRun
 from reelmill.train.fusion import FUSIONS
 from reelmill.train.linear import fit_logistic
 from reelmill.train.predicting import predict
+from reelmill.train.saved import latest_folder
 from tests.helpers import MOTION_STAGES, Project, drifting
 
 # `ramp` tells only whether the class is odd, and `level` only whether it is high. Sample 5 lacks `level`.
@@ -83,7 +84,7 @@ def test_every_method_combines_what_neither_stream_knows_alone_and_the_saved_mod
     assert all(each["accuracy"] < 80 for each in (*result["streams"].values(), result["fusions"]["distill"]))
     # Each stream is half sure of two classes, so the maximum is a three-way tie.
     assert {name for name, each in result["fusions"].items() if each["accuracy"] < 85} <= {"distill", "max"}
-    assert "level failed, or is not computed, in 1 sample: s5" in result["notes"][0]
+    assert "level has no file, failed or is not computed in 1 sample: s5" in result["notes"][0]
     assert 0 < result["fusions"]["dempster_shafer"]["uncertainty"] < 100
 
     moved = shutil.move(result["folder"], tmp_path / "moved")
@@ -212,3 +213,24 @@ def test_class_folders_to_predictions_of_new_videos_and_changed_weights_are_refu
     shutil.copy(seeded_weights["flow"], project.folder / "rgb.pt")
     with pytest.raises(UserError, match="would differ"):
         predict(Path(result["folder"]), [str(new)])
+
+
+def test_configs_that_share_a_store_and_a_name_keep_their_own_models(sensors):
+    first = train(sensors, inputs="=row")["folder"]
+    config, sensors.config = load_config(sensors.config), sensors.folder / "other.yaml"
+    second = train(sensors, inputs="=row", encoder="svm")["folder"]
+    assert [str(latest_folder(each, "it")) for each in (config, load_config(sensors.config))] == [first, second]
+
+
+def test_tables_whose_columns_differ_and_sources_that_do_not_join_are_refused(project):
+    for n in range(20):
+        (project.folder / f"a/c{n % 2}").mkdir(parents=True, exist_ok=True)
+        (project.folder / f"a/c{n % 2}/{n}.csv").write_text(f"{'y,x' if n == 7 else 'x,y'}\n{n},5")
+    np.savez(project.folder / "b.npz", other=[1, 2])
+    stages = {"a": {"op": "arrays", "path": "a"}, "b": {"op": "arrays", "path": "b.npz"}}
+    project.configure(
+        stages, experiments={"one": {"inputs": "a"}, "both": {"inputs": ["a", "b"], "fusion": "mean"}}
+    ).run()
+    for name, message in (("one", "the columns y, x, where others have x, y"), ("both", "share no sample")):
+        with pytest.raises(UserError, match=message):
+            training.train(load_config(project.config), [name])

@@ -67,7 +67,7 @@ class LocalizationRun:
     def result(self) -> dict[str, Any]:
         if not (self.folder / RECORD).exists():
             self._score_and_save()
-        return saved_result(self.folder)
+        return saved_result(self.config, self.folder)
 
     def _score_and_save(self) -> None:
         from safetensors.torch import load_file

@@ -10,6 +10,8 @@ from reelmill.train.steps import Steps
 
 # The temperature of the softmax over time, in spreads of the similarity within the video.
 WEIGHTING_SPREADS = 6.0
+# Without a floor the attention can sink to zero everywhere, where it learns nothing more.
+MIN_ATTENTION = 1e-3
 
 
 def co_occurrence(targets: Tensor) -> Tensor:
@@ -59,7 +61,9 @@ class Branch(nn.Module):
 
     def attention(self, embedded: Steps) -> Tensor:
         """(B, T, 1)."""
-        return (self.attend(embedded.values) if self.settings.attention else 1.0) * embedded.mask[..., None]
+        return (self.attend(embedded.values) + MIN_ATTENTION if self.settings.attention else 1.0) * embedded.mask[
+            ..., None
+        ]
 
     def adapted(self, rows: Tensor, prototypes: Tensor) -> Tensor:
         """Move each prototype halfway to the mean of this video's nearest rows, a few times: (B, classes, width)."""
