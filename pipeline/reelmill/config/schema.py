@@ -93,7 +93,8 @@ class RpnSettings(Settings):
     co_occurrence: bool = True
     separate_weights: bool = True
     attention: bool = True
-    clustering: float = Field(0.1, ge=0)
+    clustering: float = Field(0.01, ge=0)
+    suppression: float = Field(3.0, ge=0)
     similarity_weighting: bool = True
     prototype_updates: int = Field(3, ge=0, le=100)
 

@@ -23,7 +23,7 @@ MODELS: dict[str, Callable[[Design], Localizer]] = {"auto": Auto, "rpn": Rpn, "m
 UPDATES, MIN_EPOCHS, MAX_EPOCHS = 350, 10, 150
 STANDARDISING_VIDEOS = 500
 # Classes below this are not looked for, unless none is above it.
-MIN_VIDEO_SCORE = 0.1
+MIN_VIDEO_SCORE = 0.02
 
 
 def build_localizer(design: Design, state: Mapping[str, Tensor] | None = None) -> Localizer:
@@ -40,10 +40,12 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
     targets = torch.as_tensor(fit.cohort.targets, device=device).float()
     lengths = np.zeros(len(targets))
     lengths[samples] = [videos[index][0].mask.shape[1] for index in samples.tolist()]
-    epochs = settings.epochs or min(max(round(UPDATES * BATCH / len(samples)), MIN_EPOCHS), MAX_EPOCHS)
 
     torch.manual_seed(fit.seed)
     localizer = build_localizer(fit.design).to(device)
+    epochs = settings.epochs or localizer.epoch_factor * min(
+        max(round(UPDATES * BATCH / len(samples)), MIN_EPOCHS), MAX_EPOCHS
+    )
     some = samples[:: len(samples) // STANDARDISING_VIDEOS + 1].tolist()
     for stream, prepare in enumerate(localizer.prepares):
         prepare.fit(videos[index][stream].to(device) for index in some)  # type: ignore[operator]

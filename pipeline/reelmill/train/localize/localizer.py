@@ -67,6 +67,8 @@ def shared_out(targets: Tensor, has_background: bool) -> Tensor:
 class Localizer(nn.Module):
     """Fused early, one branch takes all streams. Fused late, each has its own, and their results are averaged."""
 
+    epoch_factor = 1
+
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design = design

@@ -5,13 +5,13 @@ from torch import Tensor, nn
 
 from reelmill.config.schema import RpnSettings
 from reelmill.train.localize.design import Design
-from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out
+from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
 from reelmill.train.steps import Steps
 
 # The temperature of the softmax over time, in spreads of the similarity within the video.
 WEIGHTING_SPREADS = 6.0
-# Without a floor the attention can sink to zero everywhere, where it learns nothing more.
-MIN_ATTENTION = 1e-3
+# Without a floor, attention can sink to zero everywhere, and then nothing more is learned.
+MIN_ATTENTION = 0.01
 
 
 def co_occurrence(targets: Tensor) -> Tensor:
@@ -52,12 +52,10 @@ class Branch(nn.Module):
 
     def similarity(self, rows: Tensor, prototypes: Tensor) -> Tensor:
         """(B, T, width) and ([B,] classes, width) -> (B, T, classes): minus the squared distance, scaled."""
-        products = rows @ prototypes.mT
-        if self.settings.prototypes == "linear":
-            return products
-        return (
-            2 * products - rows.square().sum(-1, keepdim=True) - prototypes.square().sum(-1).unsqueeze(-2)
-        ) / rows.shape[2] ** 0.5
+        # At one fixed length, the clustering loss cannot win by shrinking everything to a point.
+        rows, prototypes = (nn.functional.layer_norm(each, each.shape[-1:]) for each in (rows, prototypes))
+        products = rows @ prototypes.mT / rows.shape[2] ** 0.5
+        return 2 * (products - rows.shape[2] ** 0.5)
 
     def attention(self, embedded: Steps) -> Tensor:
         """(B, T, 1)."""
@@ -78,8 +76,10 @@ def _pooled(values: Tensor, attention: Tensor) -> Tensor:
 
 
 class Rpn(Localizer):
-    """The paper has no background class. One is added only where some videos show no action."""
+    """The paper has no background class. One is added for `suppression`, and where some videos show no action."""
 
+    # Attention learns where to look much more slowly than top-k pooling does.
+    epoch_factor = 2
     labels: Tensor
     graph: Tensor
 
@@ -87,9 +87,8 @@ class Rpn(Localizer):
         super().__init__(design)
         labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
         labels = nn.functional.normalize(labels.float())
-        self.register_buffer(
-            "labels", torch.block_diag(labels, torch.ones(1, 1)) if design.has_background_videos else labels
-        )
+        self.has_background = design.has_background_videos or design.settings.rpn.suppression > 0
+        self.register_buffer("labels", torch.block_diag(labels, torch.ones(1, 1)) if self.has_background else labels)
         self.register_buffer("graph", torch.zeros(len(self.labels), len(self.labels)))
         self.settings = design.settings.rpn
         self.branches = nn.ModuleList(Branch(width, self.labels, self.settings) for width in self.widths)
@@ -99,7 +98,7 @@ class Rpn(Localizer):
             self.graph[: self.design.classes, : self.design.classes] = co_occurrence(targets)
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
-        wanted, is_single = shared_out(targets, self.design.has_background_videos), targets.sum(dim=1) == 1
+        wanted, is_single = shared_out(targets, self.has_background), targets.sum(dim=1) == 1
         losses = []
         for branch, embedded in zip(self.branches, self.embed(streams), strict=True):
             assert isinstance(branch, Branch)
@@ -108,6 +107,11 @@ class Rpn(Localizer):
                 branch.attention(embedded),
             )
             losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
+            if self.settings.suppression:
+                # Every row should be nearest to one of the video's classes, or to the background.
+                is_allowed = nn.functional.pad(targets, (0, 1), value=1)[:, None] > 0
+                strays = -similarity.log_softmax(dim=2).masked_fill(~is_allowed, -1e4).logsumexp(dim=2, keepdim=True)
+                losses.append(self.settings.suppression * embedded.holding(strays).mean().mean())
             if self.settings.prototypes != "linear":
                 distances = -(_pooled(similarity, attention.detach()) * wanted).sum(dim=1)
                 losses.append(self.settings.clustering * (distances * is_single).sum() / is_single.sum().clamp(min=1))
@@ -129,4 +133,6 @@ class Rpn(Localizer):
                     / (WEIGHTING_SPREADS * near.std(dim=1, correction=0, keepdim=True) + 1e-6)
                 ).exp()
             )
-        return Activations(rows[..., :classes], _pooled(similarity, attention).softmax(dim=1)[:, :classes])
+        # Pooled scores favour one class a video, so the best rows get a say in which others to look for.
+        video = (_pooled(similarity, attention).softmax(dim=1) + top_mean(similarity.softmax(dim=2), embedded.mask)) / 2
+        return Activations(rows[..., :classes], video[:, :classes])

@@ -90,7 +90,14 @@ def test_training_never_reads_segment_times(recordings, model):
 
 
 def test_every_switch_of_rpn_changes_the_predictions(recordings):
-    switches = [{}, {"prototypes": "free"}, {"prototypes": "linear"}, {"clustering": 0.0}, {"prototype_updates": 0}]
+    switches = [
+        {},
+        {"prototypes": "free"},
+        {"prototypes": "linear"},
+        {"clustering": 0.0},
+        {"suppression": 0.0},
+        {"prototype_updates": 0},
+    ]
     switches += [{name: False} for name, value in RpnSettings() if value is True]
     np.savez(recordings.folder / "words.npz", hop=[1, 0], Skip=[1, 1], jump=[0, 1])
     settings = [{"rpn": each} for each in switches] + [{"label_features": "words.npz"}]
@@ -110,10 +117,12 @@ def test_the_graph_layer_worked_example():
 
 
 def test_similarity_is_negative_distance_and_an_update_moves_halfway_to_the_nearest_rows():
+    torch.manual_seed(0)
     branch = rpn.Branch(4, torch.eye(2), RpnSettings(prototype_updates=1))
-    rows, prototypes = torch.arange(8.0).view(1, 8, 1).expand(1, 8, 4), torch.tensor([[-2.0] * 4, [9.0] * 4])
-    assert torch.allclose(branch.similarity(rows, prototypes), -(torch.cdist(rows, prototypes[None]) ** 2) / 2)
-    assert branch.adapted(rows, prototypes)[0, :, 0].tolist() == [-1, 8]
+    rows, prototypes = torch.randn(1, 8, 4), torch.randn(2, 4)
+    distances = torch.cdist(torch.layer_norm(rows, [4]), torch.layer_norm(prototypes, [4])[None])
+    assert torch.allclose(branch.similarity(rows, prototypes), -(distances**2) / 2, atol=1e-2)
+    assert torch.allclose(branch.adapted(rows, prototypes)[0], (prototypes + rows[0, distances[0].argmin(dim=0)]) / 2)
 
 
 def test_padding_never_counts_and_batches_waste_little_on_it():

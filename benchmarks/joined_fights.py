@@ -1,0 +1,66 @@
+"""Localisation from raw video, against random proposals: python -m benchmarks.joined_fights
+
+Clips of one split are joined into longer videos. Half of the videos hold a fight or two, and the rest none.
+"""
+
+import csv
+import tempfile
+
+import numpy as np
+
+from benchmarks.common import DATA
+from reelmill.config.schema import Protocol
+from reelmill.labels import read_entries
+from reelmill.train.localize.evaluation import evaluate
+from reelmill.train.localize.segments import Segment
+from reelmill_extractors.video.decode import Decode
+from tests.helpers import Project
+
+FPS, SIZE, CLIPS_A_VIDEO = 12, [128, 96], 5
+VIDEOS = {"train": 48, "test": 24}
+STAGES = {
+    "frames": {"op": "decode", "store": False},
+    "flow": {"op": "tvl1", "input": "frames", "preset": "fast", "store": False},
+    "motion": {"op": "flow_histogram", "input": "flow", "window": 3, "stride": 3, "grid": 2},
+}
+
+
+def join_clips(project, random):
+    clips, rows = {}, ["video,label,start,end,split"]
+    for row in csv.DictReader((DATA / "fight/labels.csv").read_text().splitlines()):
+        frames = np.concatenate(
+            [each.data for each in Decode(fps=FPS, size=SIZE).read(DATA / "fight" / row["video"], {})]
+        )
+        clips.setdefault((row["split"], row["label"] == "fight"), []).append(frames)
+    for split, count in VIDEOS.items():
+        for number in range(count):
+            first = random.integers(CLIPS_A_VIDEO)
+            fights = [first, first + 2][: (0, 1, 0, 2)[number % 4]]
+            pools = [clips[split, place in fights] for place in range(CLIPS_A_VIDEO)]
+            parts = [pool[random.integers(len(pool))] for pool in pools]
+            project.add(f"{split}{number}.mp4", np.concatenate(parts), fps=FPS)
+            edges = np.cumsum([0, *map(len, parts)]) / FPS
+            spans = [f"fight,{edges[place]},{edges[place + 1]}" for place in fights if place < CLIPS_A_VIDEO]
+            rows += [f"{split}{number},{span},{split}" for span in spans or [",,"]]
+    (project.folder / "labels.csv").write_text("\n".join(rows))
+
+
+with tempfile.TemporaryDirectory() as folder:
+    project, random = Project(folder), np.random.default_rng(0)
+    join_clips(project, random)
+    experiments = {model: {"task": "localize", "inputs": "motion", "model": model} for model in ("auto", "rpn", "mil")}
+    project.configure(STAGES, labels="labels.csv", experiments=experiments).command("run")
+    print(project.command("train").stdout, project.command("predict", "auto", "videos/test1.mp4").stdout)
+
+    truth = [entry for entry in read_entries(["labels.csv"], project.folder, (), True) if entry.split == "test"]
+    print("test1 has fights at", [entry.segment for entry in truth if entry.video == "test1"])
+    # As long as a clip, like the true ones.
+    draws = [
+        [
+            Segment(f"test{n}", "fight", start, start + 2, random.random())
+            for n in range(VIDEOS["test"])
+            for start in random.uniform(0, 8.5, 20)
+        ]
+        for _ in range(20)
+    ]
+    print(f"random proposals: {np.mean([evaluate(draw, truth, Protocol())['map_average'] for draw in draws]):.1f}")

@@ -1,0 +1,23 @@
+"""The late rules on UTD-MHAD's skeletons, with noise in place of the inertial readings: python -m benchmarks.noise"""
+
+import tempfile
+
+import numpy as np
+
+from benchmarks.common import DATA
+from reelmill.train.fusion import LATE
+from tests.helpers import Project
+
+with tempfile.TemporaryDirectory() as folder:
+    project, random, utd = Project(folder), np.random.default_rng(0), (DATA / "utd_mhad").absolute()
+    noise = {path.stem: random.normal(size=np.load(path).shape) for path in sorted((utd / "inertial").iterdir())}
+    np.savez(project.folder / "noise.npz", **noise)
+    stages = {
+        "skeleton": {"op": "arrays", "path": str(utd / "skeleton"), "rate": 30},
+        "noise": {"op": "arrays", "path": "noise.npz", "rate": 50},
+    }
+    experiment = {"inputs": list(stages), "fusion": list(LATE), "seeds": 3}
+    # The shared store holds the skeletons' models, if utd_mhad.yaml has been trained.
+    store = str(DATA.parent.absolute() / "features")
+    project.configure(stages, labels=str(utd / "labels.csv"), store=store, experiments={"noisy": experiment})
+    print(project.command("run", "--train").stdout)
