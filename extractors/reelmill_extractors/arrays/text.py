@@ -15,6 +15,8 @@ from reelmill.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, split_rows
 SEPARATORS = ";\t|, "
 # Columns that count rows or tell the time are not readings. pandas leaves its index without a title.
 BOOKKEEPING = re.compile(r"|(t|index|idx|frame|sample|seconds|time|timestamp|date|datetime|unnamed)([\W_].*)?", re.I)
+# But not a spreadsheet's error, such as #DIV/0! or #N/A.
+COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 Line = tuple[int, list[str]]
@@ -48,7 +50,7 @@ def _lines(path: Path) -> list[Line]:
         separator = next(
             (each for each in SEPARATORS if with_digits and each in with_digits[len(with_digits) // 2]), ","
         )
-        lines = [line for line in split_rows(path, text, separator, separator != " ") if not line[1][0].startswith("#")]
+        lines = [line for line in split_rows(path, text, separator, separator != " ") if not COMMENT.match(line[1][0])]
     except UserError as error:
         raise SampleError(str(error).rstrip(".")) from None
     while lines and not any(lines[-1][1]):

@@ -1,6 +1,7 @@
 """Deciding which spellings are one class, and refusing to guess where that is unclear."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 
@@ -24,7 +25,9 @@ def with_one_spelling(entries: list[Entry]) -> list[Entry]:
     lookalikes: dict[object, Entry] = {}
     for label, entry in reversed(firsts.items()):
         likeness = (
-            float(label.replace(",", ".")) if NUMBER.fullmatch(label) else re.sub(r"[\s_-]", "", label.casefold())
+            float(label.replace(",", "."))
+            if NUMBER.fullmatch(label)
+            else re.sub(r"[\s\0._-]", "", unicodedata.normalize("NFKC", label).casefold())
         )
         if (other := lookalikes.setdefault(likeness, entry)) is not entry:
             raise UserError(

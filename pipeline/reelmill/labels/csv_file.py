@@ -30,5 +30,7 @@ def read(path: Path) -> list[Entry]:
         split = split_name(cells["split"]) if "split" in cells else split_in_name(path.stem)
         place, times = f"{path}:{line}", (cells.get("start", ""), cells.get("end", ""))
         segment = read_segment(*times, place) if any(times) else None
+        if segment and not cells["label"]:
+            raise UserError(f"{place}: the segment has no label. Give it one, or leave its times empty too.")
         entries.append(Entry(cells["video"], cells["label"], cells.get("group") or None, split, place, segment=segment))
     return entries

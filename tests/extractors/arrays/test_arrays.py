@@ -62,6 +62,7 @@ def test_one_file_keyed_by_id_recomputes_only_what_changed(project, name):
         CLEAN.replace("y\n", "y\ns,g,g\n"),
         CLEAN.replace("time,x,y", ",0,1"),
         CLEAN.replace("time", ""),
+        "# logger 7\n" + CLEAN.replace("0.0,", "#DIV/0!,"),
         CLEAN.replace("time", "Time (s)"),
         "0.5,-1.25\n2.125,3\n1000,0.001",
     ],
