@@ -14,7 +14,7 @@ from reelmill.train.encoders import HEATMAP_ENCODERS, POOLED_ENCODERS
 Form = Literal["vectors", "skeleton", "heatmaps"]
 
 INSPECTED_SAMPLES = 50
-MAX_STEPS = {"vectors": 64, "skeleton": 32, "heatmaps": 16}
+MAX_STEPS = {"vectors": 64, "skeleton": 32, "heatmaps": 12}
 MIN_SEQUENCE_ROWS = 8
 MIN_JOINTS = 5
 

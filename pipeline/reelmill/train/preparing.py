@@ -85,14 +85,10 @@ class Prepare(nn.Module):
 
     def forward(self, stream: Steps) -> Steps:
         if self.form == "heatmaps":
+            # One shift for the whole batch costs a fraction of one for each sample.
             reach = round(MAX_SHIFT_SHARE * stream.values.shape[-1]) if self.training else 0
-            shifts = torch.randint(-reach, reach + 1, (len(stream.values), 2)).tolist() if reach else None
-            maps = (
-                [each.roll(shift, (2, 3)) for each, shift in zip(stream.values, shifts, strict=True)]
-                if shifts
-                else None
-            )
-            return stream._replace(values=(torch.stack(maps) if maps else stream.values).float())
+            x, y = torch.randint(-reach, reach + 1, (2,)).tolist() if reach else (0, 0)
+            return stream._replace(values=nn.functional.pad(stream.values, (x, -x, y, -y)).float())
         with torch.autocast(stream.values.device.type, enabled=False):
             values = self._features(stream.values, self.training)
         values = ((values - self.mean) / self.spread).clamp(-MAX_DEVIATION, MAX_DEVIATION)

@@ -13,20 +13,23 @@ GRID = 4
 PA3D_MIXES = 6
 
 
+def _strided(inputs: int, outputs: int, stride: int = 2) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+
+
 class Volume(nn.Module):
-    """As in PoseC3D, time is never strided, and the first layer sees single frames."""
+    """As in PoseC3D, time is never strided, and the first layers see single frames."""
 
     def __init__(self, maps: int) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        for inputs, outputs, frames in ((maps, 32, 1), (32, 48, 3), (48, 64, 3)):
-            conv = nn.Conv3d(inputs, outputs, (frames, 3, 3), (1, 2, 2), (frames // 2, 1, 1), bias=False)
-            layers += [conv, nn.BatchNorm3d(outputs), nn.ReLU()]
-        self.layers = nn.Sequential(*layers)
-        self.project = nn.Sequential(nn.Linear(64 * GRID**2, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
+        self.frames = nn.Sequential(*_strided(maps, 24), *_strided(24, 32))
+        conv = nn.Conv3d(32, 48, 3, (1, 2, 2), 1, bias=False)
+        self.volume = nn.Sequential(conv, nn.BatchNorm3d(48), nn.ReLU())
+        self.project = nn.Sequential(nn.Linear(48 * GRID**2, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
 
     def forward(self, stream: Steps) -> Steps:
-        volume = self.layers(stream.values.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d))
+        frames = self.frames(stream.values.flatten(0, 1)).unflatten(0, stream.mask.shape)
+        volume = self.volume(frames.transpose(1, 2).contiguous())
         cells = nn.functional.adaptive_avg_pool2d(volume.transpose(1, 2).flatten(0, 1), GRID)
         return stream.holding(self.project(cells.reshape(*stream.mask.shape, -1)))
 
@@ -40,7 +43,7 @@ class StackedMaps(nn.Module):
         layers: list[nn.Module] = []
         inputs = maps * PA3D_MIXES
         for number, outputs in enumerate((32, 32, 64, 64, WIDTH, WIDTH)):
-            layers += [nn.Conv2d(inputs, outputs, 3, 2 - number % 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+            layers += _strided(inputs, outputs, stride=2 - number % 2)
             inputs = outputs
         self.layers = nn.Sequential(*layers)
 
