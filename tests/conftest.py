@@ -6,6 +6,10 @@ from hypothesis import HealthCheck, settings
 
 from tests.helpers import Project
 
+# Tests are small, and idle threads that spin only slow them down.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile(
     "quick", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

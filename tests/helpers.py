@@ -75,7 +75,7 @@ class Project:
         self.environment = {}
 
     def configure(self, stages=MOTION_STAGES, **settings):
-        content = {"videos": "videos", "stages": stages, "run": {"device": "cpu"}, **settings}
+        content = {"videos": "videos", "stages": stages, "run": {"device": "cpu", "threads": 1}, **settings}
         self.config.write_text(yaml.safe_dump(json.loads(json.dumps(content)), sort_keys=False))
         return self
 

@@ -23,11 +23,11 @@ def test_inline_equals_ray(project, seeded_weights):
 def test_a_crash_or_a_hang_costs_only_that_video(project):
     project.install(faulty="tests.faulty_operators:FaultyDecode")
     for extra, name in enumerate(["segfault", "hang", "slow", "once", "healthy"]):
-        project.add(f"{name}.mp4", numbered(80 + extra))
-    project.configure({"frames": {"op": "faulty"}}, run={"stall_seconds": 3, "workers": 2, "device": "cpu"})
+        project.add(f"{name}.mp4", numbered(112 + extra))
+    project.configure({"frames": {"op": "faulty"}}, run={"stall_seconds": 5, "workers": 2, "device": "cpu"})
     result = project.json("run", status=1)
     assert result["computed"] == 3
-    assert "crashed" in result["failed"]["segfault"] and "no progress for 3 s" in result["failed"]["hang"]
+    assert "crashed" in result["failed"]["segfault"] and "no progress for 5 s" in result["failed"]["hang"]
     status = project.json("status")
     assert (status["cached"], status["to_do"], status["failed"]) == (3, 2, result["failed"])
     stored = [path.read_bytes() for path in (project.folder / "features/streams").rglob("*.h5")]
