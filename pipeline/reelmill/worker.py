@@ -29,15 +29,19 @@ class Worker:
         # Rises whenever anything gets done. A supervisor watches it.
         self.heartbeat = 0
         self._functions: dict[str, Any] = {}
+        self._next_outcome = Outcome()
+
+    def prepare(self, job: Job) -> None:
+        for name, step in ((name, self._steps[name]) for name in job.stages if name not in self._functions):
+            if isinstance(step.operator, Source | Transform):
+                started = time.perf_counter()
+                self._functions[name] = step.operator.setup(self._device, step.weights)
+                self._next_outcome.costs.seconds[START_UP] += time.perf_counter() - started
 
     def run(self, job: Job, limit_seconds: float = np.inf) -> Outcome:
         """A sample's faults come back in the outcome. Those that no sample is to blame for are raised."""
-        outcome, started = Outcome(), time.perf_counter()
-        for name, step in ((name, self._steps[name]) for name in job.stages if name not in self._functions):
-            if isinstance(step.operator, Source | Transform):
-                self._functions[name] = step.operator.setup(self._device, step.weights)
-                outcome.costs.seconds[START_UP] = time.perf_counter() - started
-        self._beat()
+        self.prepare(job)
+        outcome, self._next_outcome = self._next_outcome, Outcome()
         inputs = (self._steps[name].input or name for name in job.stages)
         for name in dict.fromkeys(name for name in inputs if name not in job.stages or not self._steps[name].input):
             facts: Facts = {"name": job.item.name, "content": job.item.content}

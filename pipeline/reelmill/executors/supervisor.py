@@ -19,6 +19,9 @@ ATTEMPTS = 2
 class Runner(Protocol):
     heartbeat: int
 
+    def prepare(self, job: Any) -> None:
+        """Load what the job needs. This may take minutes without a heartbeat."""
+
     def run(self, job: Any) -> Any: ...
 
 
@@ -28,17 +31,24 @@ class Lost(NamedTuple):
     reason: str
 
 
+def _returning_errors(function: Callable[[Any], Any], job: Any) -> Any:
+    """Ray would wrap a raised one in its traceback."""
+    try:
+        return function(job)
+    except UserError as error:
+        return error
+
+
 class _Actor:
     def __init__(self, make_runner: Callable[[], Runner], home: str) -> None:
         os.environ["HOME"] = home
         self._runner = make_runner()
 
-    def run(self, job: Any) -> Any:
-        try:
-            return self._runner.run(job)
-        except UserError as error:
-            # Returned, because Ray would wrap a raised one in its traceback.
-            return error
+    def prepare(self, job: Any) -> UserError | None:
+        return _returning_errors(self._runner.prepare, job)
+
+    def run(self, job: Any, error_in_preparing: UserError | None) -> Any:
+        return error_in_preparing or _returning_errors(self._runner.run, job)
 
     def heartbeat(self) -> int:
         return self._runner.heartbeat
@@ -49,10 +59,11 @@ class _Slot:
     actor: Any
     job: Any = None
     attempt: int = 0
+    # None once it is done.
+    preparing: Any = None
     result: Any = None
     pulse: Any = None
-    # None until the actor has started.
-    heartbeat: int | None = None
+    heartbeat: int = 0
     last_progress: float = field(default_factory=time.monotonic)
 
 
@@ -78,7 +89,8 @@ class Supervisor:
                 if waiting and not slot.result:
                     slot.job, slot.attempt = waiting.popleft()
                     slot.pulse = slot.pulse or slot.actor.heartbeat.remote()
-                    slot.result, slot.last_progress = slot.actor.run.remote(slot.job), time.monotonic()
+                    slot.preparing, slot.last_progress = slot.actor.prepare.remote(slot.job), time.monotonic()
+                    slot.result = slot.actor.run.remote(slot.job, slot.preparing)
             busy = [slot for slot in slots if slot.result]
             finished, _ = self.ray.wait([slot.result for slot in busy], timeout=POLL_SECONDS)
             is_time_to_poll = time.monotonic() - polled >= POLL_SECONDS
@@ -110,6 +122,8 @@ class Supervisor:
                 raise MachineError(f"A worker could not start: {error}") from None
             return Lost("its worker crashed or was killed")
         except errors.RayTaskError as error:
+            if isinstance(error.cause, errors.RayActorError):
+                return Lost("its worker crashed or was killed while it was starting")
             raise MachineError(f"A worker failed, through no fault of a sample:\n{error.traceback_str}") from None
         if isinstance(outcome, UserError):
             raise outcome
@@ -125,6 +139,8 @@ class Supervisor:
             if heartbeat != slot.heartbeat:
                 slot.heartbeat, slot.last_progress = heartbeat, time.monotonic()
             slot.pulse = slot.actor.heartbeat.remote()
+        if slot.preparing and self.ray.wait([slot.preparing], timeout=0)[0]:
+            slot.preparing, slot.last_progress = None, time.monotonic()
         # Starting a process and loading torch from a cold disk take a while.
-        allowed = self.stall_seconds if slot.heartbeat else max(self.stall_seconds, START_SECONDS)
+        allowed = max(self.stall_seconds, START_SECONDS) if slot.preparing else self.stall_seconds
         return time.monotonic() - slot.last_progress > allowed

@@ -66,6 +66,9 @@ class Fitter:
         self._videos: tuple[object, Videos] | None = None
         self.heartbeat = 0
 
+    def prepare(self, fit: Fit | LocalizerFit) -> None:
+        """Loading data has a heartbeat of its own, so `run` does it."""
+
     def run(self, fit: Fit | LocalizerFit) -> None:
         """Save the trained network, with its cost and its results on the samples that it did not see."""
         torch.set_num_threads(self._device.threads)

@@ -1,5 +1,8 @@
 """Checking the GPU kernels against the CPU's before trusting them with a dataset."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -15,18 +18,21 @@ CURE = "Set `run: {device: cpu}` to compute on the CPU."
 
 
 def probe_pair(height: int = 40, width: int = 52) -> np.ndarray:
-    """(2, H, W) uint8: a smooth pattern that grows a little about its centre."""
-    y, x = np.mgrid[:height, :width] - np.array([height, width])[:, None, None] / 2
-    patterns = [np.sin(s * x / 3) * np.cos(s * y / 4) + np.sin(s * (x + 2 * y) / 7) for s in (1.0, 0.97)]
+    """(2, H, W) uint8: a pattern whose middle moves."""
+    y, x = np.mgrid[:height, :width]
+    bump = (np.sin(np.pi * y / (height - 1)) * np.sin(np.pi * x / (width - 1))) ** 2
+    patterns = [np.sin((x - s * bump) / 2) + np.cos((y + s * bump) / 2.5) for s in (0, 1.5)]
     return (128 + 60 * np.stack(patterns)).astype(np.uint8)
 
 
-def check_against_cpu(estimate: Estimator, settings: Tvl1Settings, device: str) -> None:
+def check_against_cpu(make: Callable[[Tvl1Settings], Estimator], settings: Tvl1Settings, device: str) -> None:
+    # A short solve runs every kernel. A long one can amplify rounding until correct kernels disagree.
+    settings = replace(settings, scales=2, scale_step=0.8, warps=1, inner_iterations=8, outer_iterations=2)
     grey = probe_pair()
     expected = np.zeros((*grey.shape[1:], 2), np.float32)
     CpuSolver((grey.shape[1], grey.shape[2]), settings).solve(grey[0], grey[1], expected)
     try:
-        found = to_numpy(estimate(grey))[0]
+        found = to_numpy(make(settings)(grey))[0]
     except Exception as error:  # Triton's compiler and the driver raise many kinds.
         raise MachineError(f"TV-L1 cannot run on {device} ({type(error).__name__}: {error}). {CURE}") from error
     distance = np.linalg.norm(found - expected, axis=-1).mean()
@@ -42,6 +48,5 @@ def checked_gpu_solver(settings: Tvl1Settings, device: str) -> Estimator:
         raise MachineError(f"TV-L1 on {device} needs Triton, which comes with torch's CUDA builds for Linux. {CURE}")
     from reelmill_extractors.flow.gpu.solver import GpuSolver
 
-    solver = GpuSolver(settings, device)
-    check_against_cpu(solver, settings, device)
-    return solver
+    check_against_cpu(partial(GpuSolver, device=device), settings, device)
+    return GpuSolver(settings, device)

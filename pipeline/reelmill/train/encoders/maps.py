@@ -28,8 +28,10 @@ class Volume(nn.Module):
         self.project = nn.Sequential(nn.Linear(48 * GRID**2, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
 
     def forward(self, stream: Steps) -> Steps:
-        frames = self.frames(stream.values.flatten(0, 1)).unflatten(0, stream.mask.shape)
-        volume = self.volume(frames.transpose(1, 2).contiguous())
+        frames = self.frames(stream.values.flatten(0, 1).contiguous(memory_format=torch.channels_last)).unflatten(
+            0, stream.mask.shape
+        )
+        volume = self.volume(frames.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d))
         cells = nn.functional.adaptive_avg_pool2d(volume.transpose(1, 2).flatten(0, 1), GRID)
         return stream.holding(self.project(cells.reshape(*stream.mask.shape, -1)))
 

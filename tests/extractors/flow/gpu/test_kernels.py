@@ -86,9 +86,9 @@ def test_kernels_compile_for_sm_80_and_sm_90():
 
 @pytest.mark.parametrize("error_pixels", [0.05, np.nan])
 def test_a_device_that_disagrees_with_the_cpu_is_refused(error_pixels):
-    check_against_cpu(tvl1_flow, Tvl1Settings(), "cuda")
+    check_against_cpu(lambda s: lambda grey: tvl1_flow(grey, backend="opencv", **vars(s)), Tvl1Settings(), "cuda")
     with pytest.raises(MachineError, match=r"px from the CPU's result.*device: cpu"):
-        check_against_cpu(lambda grey: tvl1_flow(grey) + error_pixels, Tvl1Settings(), "cuda")
+        check_against_cpu(lambda s: lambda grey: tvl1_flow(grey, **vars(s)) + error_pixels, Tvl1Settings(), "cuda")
 
 
 def test_the_gpu_benchmark_needs_few_libraries_and_its_peer_is_the_same_algorithm(project):
@@ -98,7 +98,7 @@ sys.modules.update(dict.fromkeys(["av", "cv2", "h5py", "pydantic", "ray", "rich"
 from reelmill_extractors.flow.gpu.check import check_against_cpu
 script = runpy.run_path({str(Path(__file__).parents[4] / "benchmarks/gpu.py")!r})
 settings = script["Tvl1Settings"]()
-check_against_cpu(lambda grey: script["eager_tvl1"](script["torch"].tensor(grey), settings), settings, "eager torch")
+check_against_cpu(lambda s: lambda grey: script["eager_tvl1"](script["torch"].tensor(grey), s), settings, "eager")
 print(script["drawn_frames"]().shape)
 """
     assert project.python("-c", script).stdout == "(65, 256, 340)\n"
