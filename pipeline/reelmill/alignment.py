@@ -22,7 +22,7 @@ def rows_at(seconds: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[
     middles = (starts + ends) / 2
     # A row that samples a moment, as every eighth frame does, stands for the time until its usual neighbour.
     reach = np.median(np.diff(middles)) / 2 + 1e-6 if len(middles) > 1 else 0
-    is_sparse = len(middles) > 1 and 2 * reach > 1.5 * np.median(ends - starts)
+    is_sparse = len(middles) > 1 and 2 * reach > 1.9 * np.median(ends - starts)
     rows = np.searchsorted((middles[:-1] + middles[1:]) / 2, seconds)
     covers = (starts[rows] <= seconds) & (seconds <= ends[rows])
     if is_sparse:
