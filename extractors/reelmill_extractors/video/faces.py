@@ -73,7 +73,12 @@ class Faces(Transform):
 
         def crop(frame: np.ndarray) -> np.ndarray | None:
             zoom = min(1.0, SEARCH_SHORT_SIDE / min(frame.shape[:2]))
-            boxes = detect(cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)) / zoom
+            small = cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+            # A border lets the detectors find a face that the frame's edge cuts.
+            border = min(small.shape[:2]) // 6
+            boxes = (
+                detect(cv2.copyMakeBorder(small, *[border] * 4, cv2.BORDER_CONSTANT)) - (border, border, 0, 0)
+            ) / zoom
             if not len(boxes):
                 return None
             left, top, width, height = max(boxes.tolist(), key=lambda box: (box[2] * box[3], box))

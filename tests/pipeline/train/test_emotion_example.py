@@ -31,7 +31,7 @@ def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):
     )
     for n in range(16):
         # The first test clip has no face, and the second no sound.
-        frames = (faces * (0 if n == 12 else 0.6 + 0.35 * (n % 2) + n / 400)).astype(np.uint8)
+        frames = (faces * (0 if n == 12 else 0.8 + 0.15 * (n % 2) + n / 400)).astype(np.uint8)
         write_video_with_sound(
             project.folder / f"data/videos/{n}.mkv", frames, tone(300 + 900 * (n % 2) + n, 0.7) * (n != 13)
         )
