@@ -12,4 +12,4 @@ stages:
 experiments:
   sensors: {inputs: [skeleton, inertial], fusion: all, seeds: 3}
   volumes: {inputs: [heatmaps], seeds: 3}
-  with_depth: {inputs: [skeleton, inertial, depth_looks], fusion: [product, lateral, trear]}
+  with_depth: {inputs: [skeleton, depth_looks], fusion: [lateral, trear]}
