@@ -15,4 +15,4 @@ stages:
 experiments:
   two_stream: {inputs: [rgb_i3d, flow_i3d], fusion: [mean, concat], seeds: 3}
   fast: {inputs: [rgb_i3d, fast_flow_i3d], fusion: mean, seeds: 3}
-  everything: {inputs: [rgb_i3d, flow_i3d], fusion: all}
+  everything: {inputs: [rgb_i3d, flow_i3d], fusion: all, seeds: 3}

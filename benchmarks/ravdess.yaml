@@ -7,4 +7,4 @@ stages:
   audio: {op: arrays, path: data/ravdess/audio.npz}
 
 experiments:
-  emotion: {inputs: [face, audio], fusion: [mean, product, weighted, dempster_shafer, concat]}
+  emotion: {inputs: [face, audio], fusion: [mean, product, weighted, dempster_shafer, concat], seeds: 3}

@@ -9,18 +9,23 @@ stages:
 experiments:
   rpn: &rpn {task: localize, inputs: [skeleton, inertial], model: rpn, seeds: 3}
   auto: &auto {task: localize, inputs: [skeleton, inertial], seeds: 3}
+  mil: {<<: *auto, model: mil}
 
-  mil: {<<: *auto, seeds: 1, model: mil}
-  rpn_seed_0: &rpn0 {<<: *rpn, seeds: 1}
-  rpn_no_smoothing: {<<: *rpn0, smooth_seconds: 0}
-  rpn_no_weighting: {<<: *rpn0, rpn: {similarity_weighting: false}}
-  rpn_no_updates: {<<: *rpn0, rpn: {prototype_updates: 0}}
-  rpn_no_suppression: {<<: *rpn0, rpn: {suppression: 0}}
-  rpn_no_clustering: {<<: *rpn0, rpn: {clustering: 0}}
-  rpn_no_attention: {<<: *rpn0, rpn: {attention: false}}
-  rpn_free_prototypes: {<<: *rpn0, rpn: {prototypes: free}}
-  rpn_early: {<<: *rpn0, fusion: early}
-  auto_seed_0: &auto0 {<<: *auto, seeds: 1}
-  auto_one_stage: {<<: *auto0, auto: {second_stage: false}}
-  auto_one_stage_no_agreement: {<<: *auto0, auto: {second_stage: false, agreement: 0}}
-  auto_one_stage_no_coverage: {<<: *auto0, auto: {second_stage: false, coverage: 0}}
+  rpn_no_smoothing: {<<: *rpn, smooth_seconds: 0}
+  rpn_no_weighting: {<<: *rpn, rpn: {similarity_weighting: false}}
+  rpn_no_updates: {<<: *rpn, rpn: {prototype_updates: 0}}
+  rpn_no_suppression: {<<: *rpn, rpn: {suppression: 0}}
+  rpn_no_clustering: {<<: *rpn, rpn: {clustering: 0}}
+  rpn_no_attention: {<<: *rpn, rpn: {attention: false}}
+  rpn_no_co_occurrence: {<<: *rpn, rpn: {co_occurrence: false}}
+  rpn_shared_weights: {<<: *rpn, rpn: {separate_weights: false}}
+  rpn_free_prototypes: {<<: *rpn, rpn: {prototypes: free}}
+  rpn_linear: {<<: *rpn, rpn: {prototypes: linear}}
+  rpn_early: {<<: *rpn, fusion: early}
+
+  auto_no_smoothing: {<<: *auto, smooth_seconds: 0}
+  auto_one_stage: {<<: *auto, auto: {second_stage: false}}
+  auto_no_agreement: {<<: *auto, auto: {agreement: 0}}
+  auto_no_coverage: {<<: *auto, auto: {coverage: 0}}
+  auto_no_suppression: {<<: *auto, auto: {suppression: 0}}
+  auto_early: {<<: *auto, fusion: early}

@@ -7,9 +7,9 @@ stages:
   inertial: {op: arrays, path: data/utd_mhad/inertial, rate: 50}
   heatmaps: {op: heatmaps, input: skeleton, size: 32, store: false}
   depth: {op: depth, path: data/utd_mhad/depth, store: false}
-  depth_looks: {op: image_features, input: depth, model: resnet18.a1_in1k, stride: 12}
+  depth_looks: {op: image_features, input: depth, model: resnet18.a1_in1k, stride: 3}
 
 experiments:
   sensors: {inputs: [skeleton, inertial], fusion: all, seeds: 3}
   volumes: {inputs: [heatmaps], seeds: 3}
-  with_depth: {inputs: [skeleton, depth_looks], fusion: [lateral, trear]}
+  with_depth: {inputs: [skeleton, depth_looks], fusion: [lateral, trear], seeds: 3}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import Project
+from tests.helpers import Project, kill_tree
 
 # Tests are small, and idle threads that spin only slow them down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -59,4 +59,7 @@ def seeded_weights(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path / "project")
+    project = Project(tmp_path / "project")
+    yield project
+    for process in project.started:
+        kill_tree(process)

@@ -3,28 +3,55 @@
 import ctypes
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 
 from reelmill.operators import Transform
+from reelmill.weights.local import named_or_file
 from reelmill_extractors.video.decode import Decode
 
 
 class FaultyDecode(Decode):
     def read(self, path, facts):
-        for rows in super().read(path, facts):
+        for number, rows in enumerate(super().read(path, facts)):
             yield rows
-            if path.stem == "segfault":
+            if path.stem.startswith("segfault"):
                 ctypes.string_at(0)
             elif path.stem == "hang":
                 path.with_suffix(".hanging").touch()
                 ctypes.PyDLL(None).sleep(600)  # Keeps the GIL, as a native hang may.
             elif path.stem == "slow":
                 time.sleep(1)
-            elif path.stem == "once" and not path.with_suffix(".tried").exists():
-                path.with_suffix(".tried").touch()
+            elif path.stem == "killed":
                 os.kill(os.getpid(), 9)
-        facts["home"] = os.environ["HOME"]
+            elif path.stem.startswith("held") and number == 4:
+                _hold(path)
+        facts.update({"home": os.environ["HOME"]} if path.stem == "healthy" else {})
+
+
+def _hold(path):
+    """Say which process has this file half done, and wait until the test lets it go on."""
+    if not (path.parent / "go").exists():
+        (path.parent / f"{os.getpid()}.holding").touch()
+    while not (path.parent / "go").exists():
+        time.sleep(0.02)
+
+
+class Whereabouts(Transform):
+    """Each row is 1 on a worker that was given a GPU. With `weights`, it counts as a network."""
+
+    version = 1
+    takes = ("frames", "features")
+    gives = "features"
+
+    weights: str | None = None
+
+    def find_weights(self, folder: Path):
+        return {"weights": named_or_file(self.weights, folder)} if self.weights else {}
+
+    def setup(self, device, weights):
+        return lambda windows: np.full((len(windows), 1), device.is_gpu, np.float32)
 
 
 class Broken(Transform):

@@ -2,13 +2,19 @@
 
 import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+import psutil
+import pytest
 import yaml
 from scipy.ndimage import gaussian_filter
 
@@ -73,6 +79,9 @@ class Project:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.config = self.folder / "stages.yaml"
         self.environment = {}
+        # What its commands are started with.
+        self.prefix = []
+        self.started = []
 
     def configure(self, stages=MOTION_STAGES, **settings):
         content = {"videos": "videos", "stages": stages, "run": {"device": "cpu", "threads": 1}, **settings}
@@ -105,7 +114,7 @@ class Project:
 
     def python(self, *arguments, status=0):
         result = subprocess.run(
-            [sys.executable, *map(str, arguments)],
+            [*self.prefix, sys.executable, *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | self.environment,
             capture_output=True,
@@ -118,6 +127,18 @@ class Project:
 
     def command(self, *arguments, status=0):
         return self.python("-m", "reelmill", *arguments, status=status)
+
+    def start(self, *arguments):
+        """In the background, in a process group of its own."""
+        command = [*self.prefix, sys.executable, "-m", "reelmill", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        self.started.append(psutil.Popen(command, cwd=self.folder, env=os.environ | self.environment, **options))
+        return self.started[-1]
+
+    def files(self, pattern="*"):
+        """Those in the store. Folders may vanish while they are listed."""
+        paths = (Path(parent, name) for parent, _, names in os.walk(self.folder / "features") for name in names)
+        return sorted(path for path in paths if path.match(pattern))
 
     def json(self, *arguments, status=0):
         return json.loads(self.command(*arguments, "--json", status=status).stdout)
@@ -146,3 +167,48 @@ def write_video_with_sound(path, frames, sound, sample_rate=44_100, delay_second
 
 def tone(hertz, seconds, sample_rate=44_100):
     return 0.5 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * sample_rate)) / sample_rate)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def living(processes):
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(lives, processes))
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for each in (process, *process.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+    process.wait()
+
+
+def stored_rows(features):
+    """Everything that a reader can see, but for when and where it was computed."""
+    return {
+        (stage, name): (
+            [getattr(stream, column).tobytes() for column in ("data", "start_seconds", "end_seconds", "padded")],
+            stream.recipe,
+            stream.provenance["source"],
+        )
+        for stage in features
+        for name, stream in features[stage].items()
+    }
+
+
+def with_mount(*arguments):
+    """A command's prefix under which, for that command alone, `mount ARGUMENTS` has been run."""
+    prefix = ["unshare", "-rm", "sh", "-c", f'mount {shlex.join(map(str, arguments))} && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("this system allows no private mounts")
+    return prefix

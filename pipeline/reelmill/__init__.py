@@ -1,19 +1,16 @@
-"""Cached video features, and classifiers trained on them."""
+"""Cached video features, and models trained on them."""
 
-from os import PathLike
 from typing import TYPE_CHECKING
 
 from reelmill.errors import UserError
+from reelmill.project import AnyPath, Overrides, Project
 
 if TYPE_CHECKING:
     from reelmill.reader import Features
 
-__all__ = ["UserError", "open"]
+__all__ = ["Project", "UserError", "open"]
 
 
-def open(config: str | PathLike[str] = "stages.yaml") -> "Features":
+def open(config: AnyPath = "stages.yaml", set: Overrides | None = None) -> "Features":
     """Open what `reelmill run` stored for a config. It needs no videos, weights, torch or Ray."""
-    from reelmill.config import load_config
-    from reelmill.reader import Features
-
-    return Features(load_config(config))
+    return Project(config, set).open()

@@ -17,14 +17,9 @@ def coverage(store: Store, key: str, contents: set[str]) -> Coverage | None:
     """None for a stage whose rows all count. Hashes are in no order, so the first ones are a fair sample."""
     valid = seen = samples = 0
     for content in sorted(contents)[:MAX_SAMPLES]:
-        path = store.stream(key, content)
-        tally = (
-            open_stream(path).provenance.get("coverage")
-            if path.exists()
-            else store.read_absence(key, content)["coverage"]
-        )
-        if tally:
+        absence = store.read_absence(key, content)
+        if tally := (absence or open_stream(store.stream(key, content)).provenance).get("coverage"):
             valid, seen, samples = valid + tally[0], seen + tally[1], samples + 1
-        elif path.exists():
+        elif not absence:
             return None
     return Coverage(round(100 * valid / seen, 1), samples) if seen else None

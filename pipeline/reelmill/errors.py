@@ -19,8 +19,23 @@ class NotFoundError(UserError, KeyError):
         return str(self.args[0])
 
 
+class DamagedStreamError(UserError):
+    """A stored file fails its checksums."""
+
+    def __str__(self) -> str:
+        path, cause = self.args
+        return f"{path} is damaged ({cause}). Run `reelmill verify`, and then `reelmill run` to repair it."
+
+
 class SampleError(Exception):
     """One sample cannot be processed, and trying again with the same file and settings will not help."""
+
+
+class SourceChangedError(Exception):
+    """A file is no longer the one that was hashed."""
+
+    def __str__(self) -> str:
+        return "the file changed while it was being read. Run again"
 
 
 class AbsentError(Exception):

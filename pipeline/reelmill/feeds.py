@@ -14,8 +14,8 @@ RENDERED_ROWS = 64
 
 
 class WindowFeed:
-    def __init__(self, operator: Transform, compute: Compute, device: Device) -> None:
-        self._slider = Slider(operator.sliding_window(), operator.batch_size(device))
+    def __init__(self, operator: Transform, compute: Compute, device: Device, first_input: int, first_row: int) -> None:
+        self._slider = Slider(operator.sliding_window(), operator.batch_size(device), first_input, first_row)
         self._compute, self._takes_tensors = compute, operator.takes_tensors
         self.dropped_rows: int | None = None
         self._absence: str | None = None
@@ -61,4 +61,4 @@ class WholeFeed:
         whole = concatenate(self._blocks)
         render = self._operator.renderer(whole.data, self._facts)
         for part in (slice(start, start + RENDERED_ROWS) for start in range(0, len(whole), RENDERED_ROWS)):
-            yield Rows(render(part), whole.start_seconds[part], whole.end_seconds[part], whole.padded[part])
+            yield replace(whole[part], data=render(part))

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISDIR
 from typing import Any, NamedTuple
@@ -18,22 +19,53 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
-def temporary_name(path: Path) -> Path:
-    """A name beside `path` that no other process picks. Unlike `mkstemp`, it leaves permissions to the umask."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
+TEMPORARY_NAME = re.compile(r"\.(.+)\.[0-9a-f]{12}\.tmp")
+
+
+def temporary_name(path: Path, folder: Path | None = None) -> Path:
+    """A name that no other process picks, by default beside `path`. Unlike `mkstemp`, it obeys the umask."""
+    if folder is None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return (folder or path.parent) / f".{path.name}.{secrets.token_hex(6)}.tmp"
 
 
 def publish(temporary: Path, path: Path) -> None:
     with temporary.open("rb+") as file:
         os.fsync(file.fileno())
-    temporary.replace(path)
+    try:
+        temporary.replace(path)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.replace(path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make its new names survive a power cut. Call it before deleting what they replace."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def names_in(folder: Path) -> list[str]:
+    """None for a folder that is not there."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+
+
+def remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[Path]:
+def atomically(path: Path, folder: Path | None = None) -> Iterator[Path]:
     """Give a temporary path to write, which becomes `path` if the block succeeds."""
-    temporary = temporary_name(path)
+    temporary = temporary_name(path, folder)
     try:
         yield temporary
         publish(temporary, path)
@@ -94,6 +126,10 @@ class Stamp(NamedTuple):
     def of(cls, path: Path) -> "Stamp":
         status = path.stat()
         if S_ISDIR(status.st_mode) and (stamps := [cls.of(file) for file in _files_in(path)]):
-            sizes, modified, changed = zip(*stamps, strict=True)
-            return cls(sum(sizes), max(modified), max(changed))
+            return cls.joined(stamps)
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    @classmethod
+    def joined(cls, stamps: Iterable["Stamp"]) -> "Stamp":
+        sizes, modified, changed = zip(*stamps, strict=True)
+        return cls(sum(sizes), max(modified), max(changed))

@@ -1,13 +1,15 @@
 """What planning hands to workers, and what they hand back."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from reelmill.operators import Operator
+from reelmill.operators import PICTURE_KINDS, Operator
 from reelmill.sources.catalog import Item
 from reelmill.store.failures import Failure
+from reelmill.store.writer import Encoding
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,28 @@ class Step:
     recipe: list[dict[str, Any]]
     weights: dict[str, Path] = field(default_factory=dict)
 
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(self.operator.int8_bound(), self.operator.gives in PICTURE_KINDS)
 
-@dataclass(frozen=True)
+
+class Piece(NamedTuple):
+    """Consecutive segments of a long file. Without a `stop_segment` it runs to the end, wherever that is."""
+
+    first_segment: int
+    stop_segment: int | None
+    segment_rows: int
+
+
+class Split(NamedTuple):
+    """A worker's finding that these stages are long, and which of their segments are still missing."""
+
+    stages: tuple[str, ...]
+    missing: list[int]
+    last_segment: int
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
     """One file, with the steps that it lacks. Inputs come before their consumers; those not listed are stored."""
 
@@ -31,9 +53,30 @@ class Job:
     sample_ids: tuple[str, ...]
     item: Item
     stages: tuple[str, ...]
+    piece: Piece | None = None
+    # Whether it only joins the pieces.
+    is_join: bool = False
 
     def reads_source(self, steps: dict[str, Step]) -> bool:
         return any(steps[name].input is None for name in self.stages)
+
+    def stored(self, steps: dict[str, Step]) -> list[str]:
+        return [name for name in self.stages if steps[name].is_stored]
+
+    def chain(self, name: str, steps: dict[str, Step]) -> list[str]:
+        """From this stage back to its root, which is a source or a stored stream."""
+        chain = [name]
+        while chain[-1] in self.stages and (earlier := steps[chain[-1]].input):
+            chain.append(earlier)
+        return chain
+
+    def only(self, stored: Collection[str], steps: dict[str, Step]) -> "Job":
+        """The job that makes just these stages, when its other stored ones are in the store."""
+        kept = set(stored)
+        for name in reversed(self.stages):
+            if name in kept and (earlier := steps[name].input) and not steps[earlier].is_stored:
+                kept.add(earlier)
+        return replace(self, stages=tuple(name for name in self.stages if name in kept))
 
 
 @dataclass
@@ -59,3 +102,10 @@ class Outcome:
     # Tracebacks of unexpected errors, for the log.
     details: list[str] = field(default_factory=list)
     source_seconds: float = 0.0
+    # Instead of any work.
+    split: Split | None = None
+
+    def add(self, other: "Outcome") -> None:
+        self.failures = other.failures | self.failures
+        self.costs.add(other.costs)
+        self.details += other.details

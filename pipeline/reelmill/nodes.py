@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from reelmill.errors import AbsentError, SampleError, UserError
+from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
 from reelmill.feeds import WholeFeed, WindowFeed
 from reelmill.jobs import Job, Outcome, Step
-from reelmill.operators import PICTURE_KINDS, Consumer, Device, Transform, WholeStream
+from reelmill.operators import Consumer, Device, Transform, WholeStream
 from reelmill.provenance import circumstances
+from reelmill.segments import boundaries
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
-from reelmill.store.stream_file import DamagedStreamError
+from reelmill.store.parts import Parts, PartWriter
 from reelmill.store.writer import StreamWriter
 from reelmill.streams import Facts, Rows, dequantise, quantise, to_numpy
 
@@ -34,6 +35,10 @@ class Pass:
     outcome: Outcome
     facts: Facts
     beat: Callable[[], None]
+    # Raises if the source is no longer the file that was hashed.
+    confirm: Callable[[], None]
+    # By stage name.
+    first_rows: dict[str, int]
 
 
 class Node:
@@ -44,13 +49,14 @@ class Node:
         self._is_computed = name in shared.job.stages
         self._is_written = self._is_computed and self._step.is_stored
         self._consumers = [Node(shared, other) for other in shared.job.stages if shared.steps[other].input == name]
-        self._writer: StreamWriter | None = None
+        self._writer: StreamWriter | PartWriter | None = self._part_writer()
         self._is_over = False
         self._rows = 0
         self._empty_rows: int | None = None
         self._feed: WindowFeed | WholeFeed | None = None
         if self._is_computed and isinstance(self._step.operator, Transform):
-            self._feed = WindowFeed(self._step.operator, shared.functions[name], shared.device)
+            firsts = shared.first_rows[str(self._step.input)], shared.first_rows[name]
+            self._feed = WindowFeed(self._step.operator, shared.functions[name], shared.device, *firsts)
         elif self._is_computed and isinstance(self._step.operator, WholeStream):
             self._feed = WholeFeed(self._step.operator, shared.facts)
 
@@ -101,7 +107,7 @@ class Node:
     def _record(self, rows: Rows) -> Rows:
         """Write the rows, and return exactly what reading them back would give."""
         store, operator = self._shared.store, self._step.operator
-        bound, is_picture = operator.int8_bound(), operator.gives in PICTURE_KINDS
+        bound, is_picture = self._step.encoding
         if bound:
             rows = replace(rows, data=quantise(rows.data, bound))
         elif not is_picture and not np.isfinite(to_numpy(rows.data)).all():
@@ -111,13 +117,16 @@ class Node:
             if (valid := operator.validity(rows.data)) is not None:
                 self._empty_rows = (self._empty_rows or 0) + int((~valid).sum())
             with store.writing():
-                path = store.stream(self._step.key, self._shared.job.item.content)
-                self._writer = self._writer or StreamWriter(path, bound, compress=is_picture)
+                self._writer = self._writer or StreamWriter(
+                    store.stream(self._step.key, self._shared.job.item.content), self._step.encoding, store.workshop
+                )
                 self._writer.append(rows, valid)
         return replace(rows, data=dequantise(rows.data, bound)) if bound else rows
 
     def _end(self) -> None:
-        if not self._rows:
+        piece = self._shared.job.piece
+        # A header may claim more than there is, and then later pieces are empty.
+        if not self._rows and not (piece and piece.first_segment):
             raise SampleError("it has no rows")
         if self._writer:
             shared = self._shared
@@ -135,7 +144,16 @@ class Node:
         return self._rows - (self._empty_rows or 0), self._rows + (dropped or 0)
 
     def _is_wanted(self) -> bool:
-        return not self._is_over and (self._is_written or any(consumer._is_wanted() for consumer in self._consumers))
+        wants_more = self._is_written and not (isinstance(self._writer, PartWriter) and self._writer.is_full)
+        return not self._is_over and (wants_more or any(consumer._is_wanted() for consumer in self._consumers))
+
+    def _part_writer(self) -> PartWriter | None:
+        shared, step = self._shared, self._step
+        if not self._is_written or not (piece := shared.job.piece):
+            return None
+        parts = Parts(shared.store, step.key, shared.job.item.content)
+        boundary = boundaries(shared.job, step.name, shared.steps, piece.segment_rows)
+        return PartWriter(parts, step.encoding, boundary, *piece[:2], shared.first_rows[step.name], shared.confirm)
 
     @contextmanager
     def _clock(self) -> Iterator[None]:
@@ -157,7 +175,7 @@ class Node:
             yield
         except AbsentError as absence:
             self._cut_short(absence)
-        except (SampleError, DamagedStreamError, OSError) as error:
+        except (SampleError, DamagedStreamError, SourceChangedError, OSError) as error:
             self._cut_short(Failure(f"{self._step.name}: {error}", is_lasting=isinstance(error, SampleError)))
         except UserError:
             raise

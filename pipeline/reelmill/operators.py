@@ -15,7 +15,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from reelmill.sources.discovery import VIDEO_SUFFIXES
+from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Array, Facts, Rows
 from reelmill.weights import Weights
 from reelmill.windows import Window, Windows
@@ -116,6 +116,10 @@ class Source(Operator):
     def duration_seconds(self, path: Path) -> float | None:
         """A cheap guess for estimates, such as what the file's header claims."""
         return None
+
+    def claimed_rows(self, path: Path) -> int:
+        """Likewise, or 0. Long files are split by it, and a wrong guess only makes the pieces uneven."""
+        return 0
 
 
 class KeyedSource(Source):

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 from reelmill.config import Config
 from reelmill.config.stages import chain_to, is_readable
 from reelmill.errors import UserError, listing, suggestion
+from reelmill.files import json_digest
 from reelmill.jobs import Job, Step
 from reelmill.keys import Recipes
 from reelmill.samples import Collection, Collections
+from reelmill.sharding import Shard
 from reelmill.sources.catalog import Catalog, describe_ignored
+from reelmill.store.claims import claim
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
@@ -39,6 +42,11 @@ class Plan:
         return {name: step.key for name, step in self.steps.items()}
 
     @property
+    def setting(self) -> str:
+        """A crash or a stall is tried again when this changes."""
+        return json_digest([sorted(self.keys.values()), self.config.run.stall_seconds])
+
+    @property
     def pending_ids(self) -> set[str]:
         return {sample_id for job in self.jobs for sample_id in job.sample_ids}
 
@@ -61,6 +69,7 @@ class Plan:
             self.recipes.remember()
             for collection in self.collections:
                 collection.remember()
+        claim(self.config, self.keys)
 
     def ready_steps(self) -> dict[str, Step]:
         """The steps that the jobs compute, with their weights on disk. Whatever is missing is refused here."""
@@ -80,7 +89,13 @@ class Plan:
         return ready
 
 
-def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = False, is_report: bool = False) -> Plan:
+def make_plan(
+    config: Config,
+    stages: Sequence[str] = (),
+    retry_failed: bool = False,
+    is_report: bool = False,
+    shard: Shard | None = None,
+) -> Plan:
     """Plan the named stages, or else all stored ones. A report leaves out those whose weights cannot be identified."""
     store = Store(config.store)
     plan, collections = Plan(config, store, Recipes(config, StageManifest(store, config.folder))), Collections(config)
@@ -101,7 +116,8 @@ def make_plan(config: Config, stages: Sequence[str] = (), retry_failed: bool = F
         )
     for collection in plan.collections:
         steps = [step for name, step in plan.steps.items() if collections.of(name) is collection]
-        _plan_catalog(plan, collection.catalog.renamed(joined_ids[collection]), steps, set(wanted), retry_failed)
+        catalog = collection.catalog.renamed(joined_ids[collection])
+        _plan_catalog(plan, shard.of(catalog) if shard else catalog, steps, set(wanted), retry_failed)
     # The longest first, so that no worker is left alone with one at the end.
     plan.jobs.sort(key=lambda job: -job.item.stamp.size_bytes)
     return plan
@@ -123,8 +139,7 @@ def _wanted(config: Config, names: Sequence[str]) -> list[str]:
 def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[str], retry_failed: bool) -> None:
     plan.sample_ids |= catalog.items.keys() | catalog.unreadable.keys()
     plan.failed |= catalog.unreadable
-    absent = {step.key: plan.store.absent_contents(step.key) for step in steps}
-    stored = {step.key: plan.store.stored_contents(step.key) | absent[step.key] for step in steps}
+    contents, setting = {step.key: plan.store.contents(step.key) for step in steps}, plan.setting
     failed = {step.key: plan.store.failed_contents(step.key) for step in steps}
     for step in steps:
         plan.counts[step.name]["failed"] += len(catalog.unreadable)
@@ -137,12 +152,15 @@ def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[s
         to_compute: list[Step] = []
         for step in reversed(steps):
             counts, is_input = plan.counts[step.name], any(other.input == step.name for other in to_compute)
-            if content in stored[step.key]:
-                counts.update({"cached": len(ids), "absent": len(ids) * (content in absent[step.key])})
+            is_absent = content in contents[step.key].absent
+            if is_absent or content in contents[step.key].stored:
+                counts["cached"] += len(ids)
+                counts["absent"] += len(ids) * is_absent
                 plan.cached_contents[step.name].add(content)
             elif is_input or step.name in wanted:
                 failure = read_failure(plan.store, step.key, content) if content in failed[step.key] else None
-                is_hopeless = bool(failure and failure.is_lasting and not retry_failed and not is_input)
+                is_lasting = failure is not None and failure.is_lasting and failure.setting in (None, setting)
+                is_hopeless = is_lasting and not retry_failed and not is_input
                 if failure:
                     (plan.failed if is_hopeless else plan.retrying).update(dict.fromkeys(ids, failure.reason))
                 counts["failed" if is_hopeless else "to do"] += len(ids)

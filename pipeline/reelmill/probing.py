@@ -4,6 +4,7 @@ import math
 import random
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -13,6 +14,7 @@ from reelmill.executors.resources import Allocation, allocate
 from reelmill.jobs import Costs, Job
 from reelmill.operators import Source
 from reelmill.planning import Plan
+from reelmill.staging import in_archive_order, is_packed, unpacked
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
 from reelmill.worker import START_UP, Worker
@@ -41,8 +43,8 @@ def probe(plan: Plan) -> Estimate:
     with tempfile.TemporaryDirectory() as scratch:
         worker = Worker(steps, plan.store, allocation.device, output=Store(Path(scratch)))
         warm: set[str] = set()
-        lengths = []
-        for job in jobs:
+        lengths, reasons = [], list[str]()
+        for job in _readable(plan, jobs, Path(scratch)):
             if all(probed[name] >= PROBED_JOBS for name in job.stages):
                 continue
             if not warm.issuperset(job.stages):
@@ -57,10 +59,12 @@ def probe(plan: Plan) -> Estimate:
                 lengths.append(seconds)
                 for name in job.stages:
                     covered_seconds[name] += seconds
-            elif not lengths and job is jobs[min(MEASURED_JOBS, len(jobs)) - 1]:
-                raise UserError(
-                    f"Nothing could be timed. {job.sample_ids[0]}: {next(iter(outcome.failures.values())).reason}"
-                )
+            elif len(reasons) < MEASURED_JOBS:
+                reasons.append(f"{job.sample_ids[0]}: {next(iter(outcome.failures.values())).reason}")
+            else:
+                break
+    if not lengths:
+        raise UserError(f"Nothing could be timed. {reasons[-1]}")
     costs.seconds.pop(START_UP, None)
 
     seconds_a_job = mean([length for job in jobs[:MEASURED_JOBS] if (length := _length(plan, job))] or lengths)
@@ -75,10 +79,18 @@ def probe(plan: Plan) -> Estimate:
     )
 
 
+def _readable(plan: Plan, jobs: list[Job], scratch: Path) -> Iterator[Job]:
+    """Of the files in archives only the first few, because reaching others may take hours."""
+    packed = [job for job in jobs if is_packed(job, plan.steps)]
+    yield from (job for job in jobs if not is_packed(job, plan.steps))
+    yield from unpacked(in_archive_order(packed)[: 3 * PROBED_JOBS], scratch)
+
+
 def _length(plan: Plan, job: Job) -> float | None:
     first = plan.steps[job.stages[0]]
     if first.input:
-        path = plan.store.stream(plan.steps[first.input].key, job.item.content)
-        return open_stream(path).provenance["source"].get("duration_seconds") if path.exists() else None
+        place = plan.steps[first.input].key, job.item.content
+        source = open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
+        return source.get("duration_seconds")
     assert isinstance(first.operator, Source) and job.item.path
-    return first.operator.duration_seconds(job.item.path)
+    return None if job.item.packed else first.operator.duration_seconds(job.item.path)

@@ -42,12 +42,12 @@ class StageStreams(Mapping[str, Stream]):
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
         place = self.key, self.samples[sample_id].content
-        if self._store.stream(*place).exists():
+        if self._store.has_stream(*place):
             return open_stream(self._store.stream(*place))
-        if self._store.absence(*place).exists():
-            raise NotFoundError(f'"{sample_id}" has no {self.name}: {self._store.read_absence(*place)["reason"]}.')
-        if self._store.failure(*place).exists():
-            raise NotFoundError(f'{self.name} failed for "{sample_id}": {read_failure(self._store, *place).reason}')
+        if absence := self._store.read_absence(*place):
+            raise NotFoundError(f'"{sample_id}" has no {self.name}: {absence["reason"]}.')
+        if failure := read_failure(self._store, *place):
+            raise NotFoundError(f'{self.name} failed for "{sample_id}": {failure.reason}')
         raise NotFoundError(f'{self.name} is not computed for "{sample_id}" with these settings. Run `reelmill run`.')
 
     @cached_property
@@ -55,7 +55,7 @@ class StageStreams(Mapping[str, Stream]):
         """The samples that have no such stream, as a silent video has no sound."""
         if self._input is not None:
             return self._input.absent
-        contents = self._store.absent_contents(self.key)
+        contents = self._store.contents(self.key).absent
         return {sample_id for sample_id, item in self.samples.items() if item.content in contents}
 
     def __iter__(self) -> Iterator[str]:
@@ -71,7 +71,7 @@ class StageStreams(Mapping[str, Stream]):
     def _finished(self) -> list[str]:
         if self._input is not None:
             return list(self._input)
-        stored = self._store.stored_contents(self.key)
+        stored = self._store.contents(self.key).stored
         return [sample_id for sample_id, item in self.samples.items() if item.content in stored]
 
     @cached_property

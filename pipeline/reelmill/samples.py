@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from reelmill.config import Config
 from reelmill.config.stages import chain_to
 from reelmill.errors import UserError
 from reelmill.operators import KeyedSource, Source
-from reelmill.sources.catalog import Catalog, Item, scan
+from reelmill.sources.archives.index import index_of
+from reelmill.sources.catalog import Catalog, Item, Scanner
 from reelmill.sources.discovery import Discovery, fixed_part
 from reelmill.sources.joining import joined_ids
 from reelmill.store.layout import Store
@@ -49,9 +50,10 @@ class Collection:
         discovery = Discovery(
             source.file_kind()[1], self.config.store, any(s.reads_image_folders for s in self.sources)
         )
-        catalog = scan(
-            self.entries, self.config.folder, discovery, known, source if isinstance(source, KeyedSource) else None
-        )
+        memory = Store(self.config.store).manifests / "archives"
+        index = partial(index_of, suffixes=discovery.suffixes, memory=memory, scratch=self.config.scratch)
+        scanner = Scanner(discovery, index, known, source if isinstance(source, KeyedSource) else None)
+        catalog = scanner.scan(self.entries, self.config.folder)
         if catalog.hashed_bytes > WORTH_REMEMBERING_BYTES:
             with suppress(OSError):
                 self._manifest("hashes").write(catalog.items)
@@ -60,7 +62,7 @@ class Collection:
     def remember(self) -> None:
         """A file that cannot be read just now, as on an unmounted disk, keeps its features."""
         items = {key: item for key, item in (self.remembered or {}).items() if key in self.catalog.unreadable}
-        items |= {key: item._replace(path=None, member=None) for key, item in self.catalog.items.items()}
+        items |= {key: Item(*item[:3]) for key, item in self.catalog.items.items()}
         if items != self.remembered:
             self._manifest("samples").write(items)
 

@@ -26,6 +26,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.start_seconds)
 
+    def __getitem__(self, part: slice) -> "Rows":
+        return Rows(self.data[part], self.start_seconds[part], self.end_seconds[part], self.padded[part])
+
 
 def evenly_timed(data: np.ndarray, first_row: int, rate: Fraction | float, row_seconds: float | None = None) -> Rows:
     """Row i starts at i / rate, and by default ends where the next one starts."""

@@ -24,6 +24,10 @@ class Window:
     stride: int = 1
     edges: Literal["drop", "center", "repeat"] = "drop"
 
+    def first_input(self, row: int) -> int:
+        """The first input row that this output row needs. It is negative where the window starts in the padding."""
+        return row * self.stride - (self.size // 2 if self.edges == "center" else 0)
+
 
 @dataclass(frozen=True)
 class Windows:
@@ -65,21 +69,23 @@ class _Row(NamedTuple):
 class Slider:
     """Cuts one stream into batches, holding only the rows that windows still need.
 
-    The batches do not depend on how the stream was cut into blocks.
+    The batches do not depend on how the stream was cut into blocks. For a part of a stream, rows arrive from
+    `first_input` on, and windows are made from `first_window` on.
     """
 
-    def __init__(self, window: Window, batch_size: int) -> None:
+    def __init__(self, window: Window, batch_size: int, first_input: int = 0, first_window: int = 0) -> None:
         self._window = window
         self._batch_size = batch_size
-        self._lead = window.size // 2 if window.edges == "center" else 0
+        self._lead = -window.first_input(0)
         self._held: dict[int, _Row] = {}
-        self._rows_seen = 0
-        self._windows_done = 0
+        self._rows_seen = first_input
+        self._windows_done = first_window
 
     def push(self, rows: Rows) -> Iterator[Batch]:
         size, stride = self._window.size, self._window.stride
+        first_needed = self._window.first_input(self._windows_done)
         for row in map(_Row, rows.data, rows.start_seconds, rows.end_seconds, rows.padded):
-            if (self._rows_seen + self._lead) % stride < size:
+            if self._rows_seen >= first_needed and (self._rows_seen + self._lead) % stride < size:
                 self._held[self._rows_seen] = row
             self._rows_seen += 1
         whole = (self._rows_seen + self._lead - size) // stride + 1
@@ -90,7 +96,7 @@ class Slider:
     def finish(self) -> Iterator[Batch]:
         size, stride, edges = self._window.size, self._window.stride, self._window.edges
         total = -(-self._rows_seen // stride) if edges == "center" else max((self._rows_seen - size) // stride + 1, 1)
-        while self._rows_seen and (left := total - self._windows_done):
+        while self._held and (left := total - self._windows_done) > 0:
             is_last = left <= self._batch_size
             repeats = self._rows_seen - total if is_last and edges == "repeat" else 0
             yield self._take(min(left, self._batch_size), repeats)
@@ -110,6 +116,6 @@ class Slider:
             np.pad(padded, (0, repeats), mode="edge"),
         )
         self._windows_done += count
-        first_needed = self._windows_done * window.stride - self._lead
+        first_needed = window.first_input(self._windows_done)
         self._held = {position: row for position, row in held.items() if position >= first_needed}
         return batch

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from reelmill.operators import Device, Read, Source
-from reelmill.sources.discovery import VIDEO_SUFFIXES
+from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Facts, Rows
 from reelmill.weights import Weights
 from reelmill.weights.hub import hub_or_folder

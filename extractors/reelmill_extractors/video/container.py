@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import av.logging
@@ -124,10 +124,17 @@ def decoded_frames(stream: av.VideoStream | av.AudioStream, on_damage: OnDamage)
             yield frame
 
 
-def claimed_seconds(path: Path) -> float | None:
+class Claims(NamedTuple):
+    """What a header says, or zeros."""
+
+    seconds: float = 0.0
+    fps: float = 0.0
+
+
+def claims(path: Path) -> Claims:
     try:
         with open_video(path, on_damage=lambda _: None) as stream:
             assert isinstance(stream.container, InputContainer)
-            return (stream.container.duration or 0) / av.time_base or None
+            return Claims((stream.container.duration or 0) / av.time_base, float(stream.average_rate or 0))
     except SampleError:
-        return None
+        return Claims()

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from reelmill.operators import Source
+from reelmill.sources.image_folders import frames_in
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.rates import FrameRate
 
@@ -30,9 +31,17 @@ class FrameSource(Source):
         return self
 
     def duration_seconds(self, path: Path) -> float | None:
-        from reelmill_extractors.video.container import claimed_seconds
+        from reelmill_extractors.video.container import claims
 
-        return None if path.is_dir() else claimed_seconds(path)
+        return None if path.is_dir() else claims(path).seconds or None
+
+    def claimed_rows(self, path: Path) -> int:
+        from reelmill_extractors.video.container import claims
+
+        if path.is_dir():
+            return round(len(frames_in(path)) * (self.fps / self.image_fps if self.fps and self.image_fps else 1))
+        claimed = claims(path)
+        return round(claimed.seconds * (self.fps or claimed.fps))
 
 
 class Decode(FrameSource):

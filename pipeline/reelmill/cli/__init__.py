@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from reelmill.cli import demo, evaluate, init, plan, predict, run, status, train, weights
+from reelmill.cli import demo, evaluate, init, plan, predict, run, status, train, upkeep, weights
 from reelmill.errors import MachineError, UserError
 
 app = typer.Typer(
@@ -25,13 +25,22 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     weights.weights,
+    upkeep.verify,
+    upkeep.pack,
+    upkeep.gc,
 ):
     app.command()(command)
 
 
 def main() -> None:
-    # A scheduler's SIGTERM should clean up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    terminations = []
+
+    def terminate(number: int, frame: object) -> None:
+        """A scheduler's SIGTERM should clean up as Ctrl-C does."""
+        terminations.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, terminate)
     # A file's name may be anything.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -39,3 +48,6 @@ def main() -> None:
     except UserError as error:
         print(error, file=sys.stderr)
         sys.exit(1 if isinstance(error, MachineError) else 2)
+    finally:
+        if terminations:
+            sys.exit(128 + signal.SIGTERM)

@@ -5,6 +5,7 @@ import typer
 
 from reelmill.cli.options import Inline
 from reelmill.cli.run import run
+from reelmill.project import Project
 
 
 def demo(
@@ -14,9 +15,7 @@ def demo(
     inline: Inline = False,
 ) -> None:
     """Draw some labelled clips, extract their features and train on them."""
-    from reelmill.demo.project import prepare_demo
-
-    config = prepare_demo(folder)
+    config = Project.demo(folder).path
     run(config=config, inline=inline, and_train=True)
     print(f"\nThe demo's config is {config}. Next, with one folder for each class of your own videos:")
     print("  reelmill init path/to/videos && reelmill run rgb_i3d flow_i3d --train")

@@ -11,3 +11,7 @@ ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The config fil
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 StageNames = Annotated[list[str] | None, typer.Argument(help="Only these stages, and what they need.")]
 Inline = Annotated[bool, typer.Option("--inline", help="Work in this process, without Ray.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in stages.flow.preset=fast."),
+]

@@ -3,59 +3,49 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, StageNames
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, StageNames
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import count
+from reelmill.project import Project
 
 if TYPE_CHECKING:
-    from reelmill.planning import Plan
     from reelmill.probing import Estimate
-
-STATES = ("cached", "to do", "failed")
+    from reelmill.summary import Summary
 
 
 def plan(
     stages: StageNames = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    overrides: Overrides = None,
     probe: Annotated[bool, typer.Option("--probe", help="Time a few videos, and estimate the rest.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what is cached, and what a run would compute."""
-    from reelmill import probing
-    from reelmill.config import load_config
-    from reelmill.planning import make_plan
-
-    planned = make_plan(load_config(config), stages or ())
-    estimate = probing.probe(planned) if probe and planned.jobs else None
+    summary = Project(config, overrides).plan(*stages or (), probe=probe)
     if as_json:
-        print_json(summarise(planned) | ({"estimate": asdict(estimate)} if estimate else {}))
+        print_json(counts_of(summary) | ({"estimate": asdict(summary.estimate)} if summary.estimate else {}))
         return
-    print_counts(planned)
-    if estimate:
-        _print_estimate(estimate)
+    print_counts(summary)
+    if summary.estimate:
+        _print_estimate(summary.estimate)
 
 
-def summarise(planned: "Plan") -> dict[str, Any]:
-    stages = {
-        name: {"key": key, **{state.replace(" ", "_"): planned.counts[name][state] for state in (*STATES, "absent")}}
-        for name, key in planned.keys.items()
-    }
-    totals = {"samples": len(planned.sample_ids), "cached": len(planned.cached_ids), "to_do": len(planned.pending_ids)}
-    return {**totals, "failed": planned.retrying | planned.failed, "stages": stages}
+def counts_of(summary: "Summary") -> dict[str, Any]:
+    stages = {name: asdict(counts) for name, counts in summary.stages.items()}
+    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed")} | {"stages": stages}
 
 
-def print_counts(planned: "Plan") -> None:
-    rows = []
-    for name, key in planned.keys.items():
-        stage, counts = planned.config.stages[name], planned.counts[name]
-        figures = [counts[state] for state in STATES] if stage.is_stored else ["not stored", counts["to do"], ""]
-        rows.append((name, stage.op, key[:12], *figures))
-    print_table(("stage", "op", "key", *STATES), rows, text_columns=3)
-    for note in planned.notes():
+def print_counts(summary: "Summary") -> None:
+    rows = [
+        (name, s.op, s.key[:12], *((s.cached, s.to_do, s.failed) if s.is_stored else ("not stored", s.to_do, "")))
+        for name, s in summary.stages.items()
+    ]
+    print_table(("stage", "op", "key", "cached", "to do", "failed"), rows, text_columns=3)
+    for note in summary.notes:
         print(note)
     print(
-        f"{count(len(planned.sample_ids), 'sample')}: {len(planned.cached_ids):,} cached, "
-        f"{len(planned.pending_ids):,} to do, {len(planned.failed):,} failed."
+        f"{count(summary.samples, 'sample')}: {summary.cached:,} cached, "
+        f"{summary.to_do:,} to do, {summary.samples - summary.cached - summary.to_do:,} failed."
     )
 
 

@@ -1,10 +1,10 @@
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_failures, print_json, print_table
+from reelmill.project import Project
 
 SHOWN_CLASSES = 3
 SHOWN_SCORE = 0.25
@@ -14,20 +14,13 @@ def predict(
     experiment: Annotated[str, typer.Argument(help="A trained experiment's name, or its folder.")],
     videos: Annotated[list[str], typer.Argument(help="Files, folders or globs. STAGE=PATH feeds one source stage.")],
     config: ConfigFile = DEFAULT_CONFIG,
+    overrides: Overrides = None,
     method: Annotated[str | None, typer.Option("--method", help="Another row of the experiment's table.")] = None,
     inline: Inline = False,
     as_json: AsJson = False,
 ) -> None:
     """Extract what a trained experiment needs from new videos, and classify them or find their actions."""
-    from reelmill.config import load_config
-    from reelmill.train import predicting
-    from reelmill.train.saved import latest_folder
-    from reelmill.train.saving import RECORD
-
-    is_folder = Path(experiment, RECORD).exists() or (Path(experiment).is_dir() and not config.exists())
-    loaded = load_config(config) if config.exists() or not is_folder else None
-    folder = latest_folder(loaded, experiment) if loaded and not is_folder else Path(experiment)
-    result = predicting.predict(folder, videos, method, loaded.run if loaded else None, inline)
+    result = Project(config, overrides).predict(experiment, *videos, method=method, inline=inline)
     if as_json:
         print_json(result)
     else:

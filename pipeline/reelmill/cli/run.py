@@ -2,9 +2,11 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, StageNames
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, StageNames
 from reelmill.cli.output import print_costs, print_failures, print_json
 from reelmill.cli.train import print_results
+from reelmill.errors import UserError
+from reelmill.project import Project
 
 SHOWN_FAILURES = 20
 
@@ -12,31 +14,30 @@ SHOWN_FAILURES = 20
 def run(
     stages: StageNames = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    overrides: Overrides = None,
     inline: Inline = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try files that failed before.")] = False,
     and_train: Annotated[bool, typer.Option("--train", help="Then train the experiments.")] = False,
+    address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this running Ray cluster.")] = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only one share of N, counted from 0.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compute whatever the store still lacks."""
-    from reelmill.config import load_config
-    from reelmill.planning import make_plan
     from reelmill.progress import say
-    from reelmill.running import run_plan
 
-    loaded = load_config(config)
+    project = Project(config, overrides)
     if and_train:
-        from reelmill.train import training
+        from reelmill.train.training import chosen_experiments
 
-        training.chosen_experiments(loaded)
-    plan = make_plan(loaded, stages or (), retry_failed)
-    for note in plan.notes():
-        say(note)
-    result = run_plan(plan, inline)
+        if shard:
+            raise UserError("--train needs every shard's samples. Run `reelmill train` when all shards are done.")
+        chosen_experiments(project.config)
+    result = project.run(*stages or (), inline=inline, retry_failed=retry_failed, address=address, shard=shard)
     if not as_json:
         print_costs(result.costs)
         print_failures(result.failed, SHOWN_FAILURES)
         print(f"{result.computed:,} computed, {result.cached:,} cached, {len(result.failed):,} failed.")
-    trained = training.train(loaded, inline=inline) if and_train else {}
+    trained = project.train(inline=inline) if and_train else {}
     if as_json:
         counts = {"computed": result.computed, "cached": result.cached, "failed": result.failed}
         print_json(counts | ({"train": trained} if and_train else {}))

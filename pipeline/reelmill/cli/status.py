@@ -1,31 +1,25 @@
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides
 from reelmill.cli.output import print_costs, print_failures, print_json
-from reelmill.cli.plan import print_counts, summarise
+from reelmill.cli.plan import counts_of, print_counts
 from reelmill.errors import count
+from reelmill.project import Project
 
 
-def status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+def status(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Show the counts, each failure's reason, and where the last run's time went."""
-    from reelmill.config import load_config
-    from reelmill.coverage import coverage
-    from reelmill.planning import make_plan
-    from reelmill.store.run_log import latest_costs
-
-    planned = make_plan(load_config(config), is_report=True)
-    costs = latest_costs(planned.store)
-    found = {name: coverage(planned.store, key, planned.cached_contents[name]) for name, key in planned.keys.items()}
-    shares = {name: share for name, share in found.items() if share}
+    summary = Project(config, overrides).status()
+    costs = summary.last_run
     if as_json:
-        percents = {name: share.percent for name, share in shares.items()}
-        print_json(summarise(planned) | {"coverage": percents, "last_run": vars(costs) if costs else None})
+        percents = {name: share.percent for name, share in summary.coverage.items()}
+        print_json(counts_of(summary) | {"coverage": percents, "last_run": vars(costs) if costs else None})
         return
-    print_counts(planned)
-    for name, (percent, samples) in shares.items():
+    print_counts(summary)
+    for name, (percent, samples) in summary.coverage.items():
         print(f"{name} found someone in {percent}% of the frames of {count(samples, 'sample')}.")
-    for name, counts in planned.counts.items():
-        if counts["absent"]:
-            print(f"{name} is absent, with nothing to describe, in {count(counts['absent'], 'sample')}.")
-    print_failures(planned.retrying | planned.failed)
+    for name, counts in summary.stages.items():
+        if counts.absent:
+            print(f"{name} is absent, with nothing to describe, in {count(counts.absent, 'sample')}.")
+    print_failures(summary.failed)
     if costs and costs.seconds:
         print("\nThe last run that computed anything:")
         print_costs(costs)

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 import typer
 
 from reelmill.cli.evaluate import print_maps
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import UserError
+from reelmill.project import Project
 
 # A figure's name -> its title, and how to print it. A column that no row fills is left out.
 COLUMNS = {
@@ -21,18 +22,17 @@ COLUMNS = {
 def train(
     experiments: Annotated[list[str] | None, typer.Argument(help="Only these experiments.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
+    overrides: Overrides = None,
     inline: Inline = False,
     csv: Annotated[Path | None, typer.Option("--csv", help="Also write the table to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train and test the experiments, from the store alone."""
-    from reelmill.config import load_config
-    from reelmill.train import saving, training
+    from reelmill.train import saving
 
-    loaded = load_config(config)
     if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
         raise UserError(f"{csv} exists, and is not a table of results. Name another file.")
-    results = training.train(loaded, experiments or (), inline)
+    results = Project(config, overrides).train(*experiments or (), inline=inline)
     if csv:
         try:
             saving.write_csv(csv, results)

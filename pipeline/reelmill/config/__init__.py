@@ -1,5 +1,6 @@
 """`stages.yaml`, read strictly: any fault is refused before work starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -25,6 +26,12 @@ class Config:
     stages: dict[str, Stage]
     experiments: dict[str, Experiment]
     run: RunSettings
+    # As given to `--set`.
+    overrides: tuple[str, ...] = ()
+
+    @property
+    def scratch(self) -> Path | None:
+        return self.folder / user_path(self.run.scratch) if self.run.scratch else None
 
     def classification(self, name: str) -> Classification:
         experiment = self.experiments[name]
@@ -32,11 +39,14 @@ class Config:
         return experiment
 
 
-def load_config(path: str | PathLike[str]) -> Config:
+def load_config(path: str | PathLike[str], overrides: Sequence[str] = ()) -> Config:
+    """An override is like `stages.flow.preset=fast`."""
     path = user_path(path)
     if not path.is_file():
         raise UserError(f"There is no config file {path}. Write one with `reelmill init`, or name yours with -c.")
     file = YamlFile(path)
+    for override in overrides:
+        file.override(override)
     settings = validate(file, (), FileSettings, file.content, "this file")
     stages = read_stages(file, settings.stages)
     folder = path.parent.resolve()
@@ -49,4 +59,5 @@ def load_config(path: str | PathLike[str]) -> Config:
         stages=stages,
         experiments=read_experiments(file, settings.experiments, stages),
         run=validate(file, ("run",), RunSettings, settings.run, "run"),
+        overrides=tuple(overrides),
     )

@@ -33,6 +33,9 @@ class RunSettings(Settings):
     threads: PositiveInt | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     stall_seconds: PositiveFloat = 600.0
+    segment_frames: int = Field(3000, ge=16)
+    scratch: Text | None = None
+    scratch_gigabytes: PositiveFloat = 20.0
 
 
 class Experiment(Settings):

@@ -30,6 +30,7 @@ class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[Place, int] = {}
+        self._overridden: list[Place] = []
         self._values = 0
         try:
             loader = _Loader(read_text(path, MAX_MEGABYTES))
@@ -47,8 +48,35 @@ class YamlFile:
         except RecursionError:
             raise UserError(f"{path} is nested more than {MAX_DEPTH} deep.") from None
 
+    def override(self, text: str) -> None:
+        """`stages.flow.preset=fast`. The value is YAML, and an empty one removes the setting."""
+        name, has_value, written = text.partition("=")
+        *parents, last = place = tuple(name.strip().split("."))
+        if not has_value or not all(place):
+            raise UserError(f'--set needs a key and a value, as in --set stages.flow.preset=fast, not "{text}".')
+        try:
+            value = yaml.load(written, _Loader)
+        except (yaml.YAMLError, ValueError, RecursionError):
+            raise UserError(f"--set {name}: the value is not valid YAML. Put it in double quotes.") from None
+        section = self.content
+        for depth, key in enumerate(parents, 1):
+            if not isinstance(section.get(key) or {}, dict):
+                raise UserError(f"--set {name}: {'.'.join(parents[:depth])} holds no settings. Set it as a whole.")
+            # A copy, because a YAML anchor may share the section with other stages.
+            section[key] = section = dict(section.get(key) or {})
+        if written.strip():
+            section[last] = value
+        elif section.pop(last, None) is None:
+            raise UserError(f"--set {name}= would remove a setting that {self.path} does not have. Check the name.")
+        self._overridden.append(place)
+
     def complaint(self, place: Place, problem: str) -> str:
         """`stages.yaml:7: stages.flow.bound <problem>`."""
+        if any(
+            place[: len(each)] == each or (each[: len(place)] == place and place not in self._lines)
+            for each in self._overridden
+        ):
+            return f"--set {'.'.join(map(str, place))} {problem}"
         known = next((place[:length] for length in range(len(place), 0, -1) if place[:length] in self._lines), None)
         line = f":{self._lines[known]}" if known else ""
         return f"{self.path}{line}: {'.'.join(map(str, place))} {problem}"

@@ -8,9 +8,12 @@ import io
 import logging
 import os
 import secrets
+import signal
 import site
+import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -23,13 +26,23 @@ MAX_TEMP_FOLDER_LENGTH = 14
 # Ray's minimum. Only small job descriptions pass through it.
 OBJECT_STORE_BYTES = 80 * 1024**2
 
+QUIET_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+    # Under `uv run`, Ray would upload the working folder, videos and all.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # It prints a native stack trace on SIGTERM.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+
 # Ray reads its token once in a process.
 _TOKEN = secrets.token_hex(32)
 _ray_was_imported_here = False
 
 
 @contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
+def environment(changes: dict[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:
@@ -40,45 +53,53 @@ def _environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def keeping_sigterm() -> Iterator[None]:
+    """Ray replaces the program's handler as it starts. Where there was none, Ray's is better than dying at once."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
 def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
     """Start Ray, and stop it with all its processes. Its workers start with a temporary HOME, and must reset it."""
     global _ray_was_imported_here
     if "ray" in sys.modules and not _ray_was_imported_here:
         raise UserError("Ray is already imported, so it can no longer be kept off the network. Run inline instead.")
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= MAX_TEMP_FOLDER_LENGTH else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="rm", dir=parent, ignore_cleanup_errors=True) as folder:
+    folder = tempfile.mkdtemp(prefix="rm", dir=parent)
+    undertaker = [sys.executable, "-P", str(Path(__file__).with_name("undertaker.py")), folder]
+    with subprocess.Popen(undertaker, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
         token_path = Path(folder, "token")
         token_path.touch(mode=0o600)
         token_path.write_text(_TOKEN)
         # Ray skips its metadata requests when HOME holds this file.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        settings = {
+        settings = QUIET_SETTINGS | {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_TMPDIR": folder,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN_PATH": str(token_path),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "disabled://",
-            # Under `uv run`, Ray would upload the working folder, videos and all.
-            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-            "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
             "RAY_worker_niceness": "0",
             # Lets a `pip install --user` be found under the other HOME.
             "PYTHONUSERBASE": site.getuserbase(),
         }
         # Ray reports dead workers on stdout, which belongs to our results.
-        with _environment(settings), redirect_stdout(io.StringIO()):
+        with environment(settings), redirect_stdout(io.StringIO()):
             _ray_was_imported_here = True
             import ray
 
             try:
-                with _environment({"HOME": folder}):
+                with environment({"HOME": folder}), keeping_sigterm():
                     ray.init(
                         address="local",
                         include_dashboard=False,
                         num_cpus=cpus,
                         num_gpus=gpus,
                         object_store_memory=OBJECT_STORE_BYTES,
+                        # A container's /dev/shm may be smaller than even that.
+                        _plasma_directory=folder,
                         log_to_driver=False,
                         logging_level=logging.ERROR,
                     )

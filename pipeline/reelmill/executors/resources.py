@@ -39,7 +39,8 @@ def usable_cpus() -> int:
     """The least of the affinity mask, the cgroup's quota and Slurm's allocation."""
     from joblib import cpu_count
 
-    return min(cpu_count(), _environment_number("SLURM_CPUS_PER_TASK") or cpu_count())
+    allocated = _environment_number("SLURM_CPUS_PER_TASK") or _environment_number("SLURM_CPUS_ON_NODE")
+    return min(cpu_count(), allocated or cpu_count())
 
 
 def usable_memory_bytes() -> int:
@@ -73,9 +74,13 @@ def usable_gpus(wish: str) -> int:
 
 
 def allocate(settings: RunSettings, jobs: int) -> Allocation:
+    """On this machine."""
+    return share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), usable_memory_bytes())
+
+
+def share_out(settings: RunSettings, jobs: int, cpus: int, gpus: int, memory_bytes: int) -> Allocation:
     """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
-    cpus, gpus = usable_cpus(), usable_gpus(settings.device)
-    affordable = min(cpus // (settings.threads or 1), usable_memory_bytes() // BYTES_PER_WORKER)
+    affordable = min(cpus // (settings.threads or 1), memory_bytes // BYTES_PER_WORKER)
     workers = settings.workers or min(affordable, gpus * WORKERS_PER_GPU or affordable)
     workers = max(1, min(workers, jobs))
     return Allocation(workers, Device("cuda" if gpus else "cpu", settings.threads or max(1, cpus // workers)), gpus)

@@ -1,15 +1,21 @@
 """The samples of one source, each with the hash of its content."""
 
+import posixpath
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from reelmill.errors import SampleError, UserError, listing
 from reelmill.files import Stamp, file_digest, user_path
-from reelmill.sources.discovery import Discovery, FoundFile
+from reelmill.sources.archives.archive import Archive
+from reelmill.sources.archives.index import Index, Packed
+from reelmill.sources.archives.walk import unpacked_name
+from reelmill.sources.discovery import Discovery, FoundArchive, FoundFile
 from reelmill.sources.ids import assign_ids
 
 HASHING_THREADS = 8
@@ -24,6 +30,8 @@ class Item(NamedTuple):
     path: Path | None = None
     # Its key, where the file holds many samples.
     member: str | None = None
+    # Such a file must be copied out before it can be read.
+    packed: Packed | None = None
 
 
 @dataclass
@@ -47,68 +55,115 @@ class Container(Protocol):
     def member_digest(self, path: Path, member: str) -> str: ...
 
 
-def scan(
-    entries: list[str],
-    folder: Path,
-    discovery: Discovery,
-    known: dict[tuple[str, Stamp], str],
-    container: Container | None = None,
-) -> Catalog:
-    """Find the files, and hash those whose id and stamp have no `known` content."""
-    for entry in entries:
-        path, count_before = folder / user_path(entry), len(discovery.files)
+@dataclass
+class Scanner:
+    discovery: Discovery
+    index_of: Callable[[Archive], Index]
+    # A file with this id and stamp need not be hashed again.
+    known: dict[tuple[str, Stamp], str]
+    container: Container | None = None
+
+    def __post_init__(self) -> None:
+        # Each member of an archive, or the reason why it cannot be read.
+        self._archived: dict[FoundFile, Item | str] = {}
+
+    def scan(self, entries: list[str], folder: Path) -> Catalog:
+        for entry in entries:
+            self._find(entry, folder)
+        catalog, changed = Catalog({}, ignored=self.discovery.ignored), {}
+        results: dict[str, Item | str] = {}
+        for sample_id, file in assign_ids(self.discovery.files).items():
+            if result := self._archived[file] if file.packed else self._remembered(sample_id, file):
+                results[sample_id] = result
+            else:
+                changed[sample_id] = file
+        # Members of one file share its handle.
+        threads = 1 if any(file.member for file in changed.values()) else HASHING_THREADS
+        results.update(zip(changed, _in_threads(self._hashed, list(changed.values()), threads), strict=True))
+        for sample_id, result in sorted(results.items()):
+            if isinstance(result, str):
+                catalog.unreadable[sample_id] = result
+            else:
+                catalog.items[sample_id] = result
+        hashed = (catalog.items[sample_id] for sample_id in changed.keys() & catalog.items.keys())
+        catalog.hashed_bytes = sum({item.path: item.stamp.size_bytes for item in hashed}.values())
+        return catalog
+
+    def _find(self, entry: str, folder: Path) -> None:
+        discovery, path = self.discovery, folder / user_path(entry)
+        files_before, archives_before = len(discovery.files), len(discovery.archives)
         try:
-            members = container.members(path) if container and path.is_file() else None
+            members = self.container.members(path) if self.container and path.is_file() else None
         except SampleError as error:
             raise UserError(f"{path}: {error}.") from None
         if members is None:
             discovery.add(entry, folder)
         else:
             discovery.files += [FoundFile(path, member + path.suffix, path.stem, member) for member in members]
-        if len(discovery.files) == count_before:
+        if archives := discovery.archives[archives_before:]:
+            self._add_members(archives, discovery.files[files_before:])
+        is_later_part = any(path in found.archive.parts for found in discovery.archives[:archives_before])
+        if len(discovery.files) == files_before and not is_later_part:
             ignored = f" Ignored: {describe_ignored(discovery.ignored)}." if discovery.ignored else ""
-            raise UserError(f"Found nothing to read in {path}.{ignored} Check the path.")
+            cure = "Folders of images in an archive must be unpacked." if archives else "Check the path."
+            raise UserError(f"Found nothing to read in {path}.{ignored} {cure}")
 
-    catalog, changed = Catalog({}, ignored=discovery.ignored), {}
-    for sample_id, file in assign_ids(discovery.files).items():
+    def _add_members(self, archives: list[FoundArchive], loose: list[FoundFile]) -> None:
+        """An archive often lies beside its own unpacked files, and they must not count twice."""
+        unpacked = set()
+        for file in loose:
+            with suppress(OSError):
+                unpacked.add((file.path.name, file.path.stat().st_size))
+        indexes = _in_threads(self.index_of, [found.archive for found in archives], HASHING_THREADS)
+        for (archive, own_name, source), index in zip(archives, indexes, strict=True):
+            path, stamp, archived = archive.parts[0], archive.stamp(), dict[FoundFile, Item | str]()
+            renamed = partial(unpacked_name, own_name) if own_name else str
+            self.discovery.ignored += index.ignored
+            for name, (place, size_bytes, content) in index.members.items():
+                if (posixpath.basename(name), size_bytes) in unpacked:
+                    self.discovery.ignored["already unpacked"] += 1
+                    continue
+                file = FoundFile(path, renamed(name), source, packed=Packed(archive, place))
+                archived[file] = Item(
+                    file.name, content, stamp._replace(size_bytes=size_bytes), path, None, file.packed
+                )
+            for name, reason in index.damage.items():
+                # A damaged archive keeps its whole name as its id.
+                file = FoundFile(
+                    path, renamed(name) if name else f"{own_name or path.name}.x", source, packed=Packed(archive, ())
+                )
+                archived[file] = f"{f'{name} in ' if name else ''}{archive} is damaged: {reason}. Download it again"
+            self._archived |= archived
+            self.discovery.files += archived
+
+    def _remembered(self, sample_id: str, file: FoundFile) -> Item | None:
         try:
             stamp = Stamp.of(file.path)
-        except OSError:
-            stamp = None
-        if stamp and (sample_id, stamp) in known:
-            catalog.items[sample_id] = Item(file.name, known[sample_id, stamp], stamp, file.path, file.member)
-        else:
-            changed[sample_id] = file
-    # Members of one file share its handle.
-    pool = ThreadPoolExecutor(1 if any(file.member for file in changed.values()) else HASHING_THREADS)
-    try:
-        for sample_id, result in zip(changed, pool.map(partial(_hashed, container), changed.values()), strict=True):
-            if isinstance(result, str):
-                catalog.unreadable[sample_id] = result
-            else:
-                catalog.items[sample_id] = result
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    catalog.items = dict(sorted(catalog.items.items()))
-    catalog.hashed_bytes = sum(
-        {item.path: item.stamp.size_bytes for key, item in catalog.items.items() if key in changed}.values()
-    )
-    return catalog
+            return Item(file.name, self.known[sample_id, stamp], stamp, file.path, file.member)
+        except (OSError, KeyError):
+            return None
+
+    def _hashed(self, file: FoundFile) -> Item | str:
+        try:
+            stamp = Stamp.of(file.path)
+            if not file.path.is_file() and not file.path.is_dir():
+                return f"{file.path} is not a regular file"
+            if self.container and file.member:
+                return Item(
+                    file.name, self.container.member_digest(file.path, file.member), stamp, file.path, file.member
+                )
+            return Item(file.name, file_digest(file.path), stamp, file.path)
+        except OSError as error:
+            return f"{file.path} cannot be read: {error.strerror or error}"
+        except SampleError as error:
+            return f"{file.path}: {error}"
 
 
-def _hashed(container: Container | None, file: FoundFile) -> Item | str:
-    try:
-        stamp = Stamp.of(file.path)
-        if not file.path.is_file() and not file.path.is_dir():
-            return f"{file.path} is not a regular file"
-        content = (
-            container.member_digest(file.path, file.member) if container and file.member else file_digest(file.path)
-        )
-        return Item(file.name, content, stamp, file.path, file.member)
-    except OSError as error:
-        return f"{file.path} cannot be read: {error.strerror or error}"
-    except SampleError as error:
-        return f"{file.path}: {error}"
+def _in_threads(function: Callable[[Any], Any], arguments: Sequence[Any], threads: int) -> Iterator[Any]:
+    """Unlike an executor's threads, these do not hold up Ctrl-C until a large file is hashed."""
+    if arguments:
+        with ThreadPool(threads) as pool:
+            yield from pool.imap(function, arguments)
 
 
 def describe_ignored(ignored: Counter[str]) -> str:

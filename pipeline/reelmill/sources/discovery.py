@@ -1,4 +1,4 @@
-"""From what a config says, such as a folder or a glob, to files."""
+"""From what a config says, such as a folder or a glob, to files and archives."""
 
 import glob
 import os
@@ -7,31 +7,40 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from reelmill.errors import UserError
 from reelmill.files import read_text, user_path
+from reelmill.sources.archives.archive import Archive, archive_at, may_be_archive, stem_of
+from reelmill.sources.archives.index import Packed
+from reelmill.sources.file_kinds import why_ignored
 from reelmill.sources.image_folders import frames_in, image_series
 
-VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for family in (
-        "mp4 m4v mov qt 3gp 3g2 f4v mkv webm avi divx flv gif wmv asf ogv ogg mxf nut rm rmvb dv ivf y4m",
-        "ts mts m2ts mpg mpeg m2v vob h264 h265 264 265 hevc mjpeg mjpg",
-    )
-    for suffix in family.split()
-)
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 MAX_LIST_MEGABYTES = 500
 
 
-@dataclass(frozen=True, slots=True)
-class FoundFile:
+class FoundFile(NamedTuple):
     path: Path
     # Below the source's root, with the extension.
     name: str
     source: str
-    # A key within the file.
+    # A key within the file, or its place within an archive.
     member: str | None = None
+    packed: Packed | None = None
+
+
+class FoundArchive(NamedTuple):
+    archive: Archive
+    # Below the source's root. None for an archive that is the root itself.
+    name: str | None
+    source: str
+
+
+class _Path(NamedTuple):
+    path: Path
+    name: str
+    is_image_folder: bool = False
 
 
 @dataclass
@@ -42,34 +51,58 @@ class Discovery:
     skip: Path
     finds_image_folders: bool = False
     files: list[FoundFile] = field(default_factory=list)
+    archives: list[FoundArchive] = field(default_factory=list)
     # Files that are no samples, by extension.
     ignored: Counter[str] = field(default_factory=Counter)
 
-    def add(self, entry: str, folder: Path) -> None:
-        """Add a folder, a file, a list file or a glob."""
-        path = folder / user_path(entry)
-        root = fixed_part(entry, folder)
-        if path.is_dir():
-            found = self._samples_among(self._walk(path, frozenset()), root)
-        elif path.is_file():
-            root = path.parent
-            found = _listed(path) if path.suffix.lower() in LIST_SUFFIXES else iter([path])
-        else:
-            matches = glob.iglob(os.path.relpath(path, root), root_dir=root, recursive=True)  # noqa: PTH207
-            found = self._samples_among(self._expanded(sorted(root / match for match in matches)), root)
-        source = root.resolve().name
-        self.files += [FoundFile(file, _sample_name(root, file), source) for file in found]
+    def __post_init__(self) -> None:
+        self._archive_parts: set[Path] = set()
+        self._real_skip = self.skip.resolve()
 
-    def _expanded(self, matches: list[Path]) -> Iterator[Path]:
+    def add(self, entry: str, folder: Path) -> None:
+        """Add a folder, a file, an archive, a list file or a glob."""
+        path, root = folder / user_path(entry), fixed_part(entry, folder)
+        source = (path.parent if path.is_file() else root).resolve().name
+        if path.is_dir():
+            self._add_samples_among(self._walk(path, "", frozenset()), source)
+        elif not path.is_file():
+            matches = glob.iglob(os.path.relpath(path, root), root_dir=root, recursive=True)  # noqa: PTH207
+            self._add_samples_among(self._expanded(root, sorted(root / match for match in matches)), source)
+        elif path.suffix.lower() in LIST_SUFFIXES:
+            for file in _listed(path):
+                name = _name_below(path.parent, file)
+                if not (may_be_archive(file.name) and self._add_archive(file, name, source)):
+                    self._add_file(_Path(file, name, file.is_dir()), source)
+        elif path.suffix.lower() in self.suffixes or not self._add_archive(path, None, stem_of(path.name)):
+            self._add_file(_Path(path, path.name), source)
+
+    def _add_file(self, found: _Path, source: str) -> None:
+        # A folder of images is given an extension, so that a dot in its own name is not taken for one.
+        name = f"{found.name or found.path.resolve().name}.frames" if found.is_image_folder else found.name
+        self.files.append(FoundFile(found.path, name, source))
+
+    def _add_archive(self, path: Path, name: str | None, source: str) -> bool:
+        try:
+            if path not in self._archive_parts and path.is_file() and (archive := archive_at(path)):
+                self._archive_parts.update(archive.parts)
+                self.archives.append(FoundArchive(archive, name, source))
+        except OSError as error:
+            raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        return path in self._archive_parts
+
+    def _expanded(self, root: Path, matches: list[Path]) -> Iterator[_Path]:
         walked: set[Path] = set()
         for match in matches:
-            if walked.isdisjoint(match.parents):
-                walked.add(match)
-                yield from self._walk(match, frozenset()) if match.is_dir() else [match]
+            if not walked or walked.isdisjoint(match.parents):
+                if match.is_dir():
+                    walked.add(match)
+                    yield from self._walk(match, _name_below(root, match), frozenset())
+                else:
+                    yield _Path(match, _name_below(root, match))
 
-    def _walk(self, folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    def _walk(self, folder: Path, name: str, ancestors: frozenset[Path]) -> Iterator[_Path]:
         real = folder.resolve()
-        if real in ancestors or real == self.skip.resolve():
+        if real in ancestors or real == self._real_skip:
             return
         try:
             with os.scandir(folder) as scan:
@@ -77,37 +110,30 @@ class Discovery:
         except OSError as error:
             raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
         if self.finds_image_folders and image_series(entry.name for entry in entries):
-            yield folder
+            yield _Path(folder, name, is_image_folder=True)
         for entry in entries:
-            if not os.path.isdir(entry):  # noqa: PTH112
-                yield folder / entry.name
+            path, inner_name = folder / entry.name, f"{name}/{entry.name}" if name else entry.name
+            if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+                yield _Path(path, inner_name)
             elif not entry.name.startswith(".") and entry.name != "lost+found":
-                yield from self._walk(folder / entry.name, ancestors | {real})
+                yield from self._walk(path, inner_name, ancestors | {real})
 
-    def _samples_among(self, paths: Iterator[Path], root: Path) -> Iterator[Path]:
+    def _add_samples_among(self, paths: Iterator[_Path], source: str) -> None:
         """Folders of images count only where there is nothing else. Beside videos they are thumbnails, or the like."""
-        image_folders, has_files = [], False
-        for path in paths:
-            if path.is_dir():
-                image_folders.append(path)
-            elif self.accepts(_name_below(root, path)):
-                has_files = True
-                yield path
-        if image_folders and not has_files:
+        image_folders, count_before = [], len(self.files)
+        for found in paths:
+            if found.is_image_folder:
+                image_folders.append(found)
+            elif not (kind := why_ignored(found.name, self.suffixes)):
+                self._add_file(found, source)
+            elif kind == "hidden" or not (
+                may_be_archive(found.path.name) and self._add_archive(found.path, found.name, source)
+            ):
+                self.ignored[kind] += 1
+        for found in image_folders if len(self.files) == count_before else ():
             # Their images are frames after all.
-            inside = (each for folder in image_folders for each in frames_in(folder))
-            self.ignored -= Counter(PurePosixPath(name).suffix.lower() for name in inside)
-            yield from image_folders
-
-    def accepts(self, name: str) -> bool:
-        path = PurePosixPath(name)
-        if path.name.startswith(".") or "__MACOSX" in path.parts:
-            self.ignored["hidden"] += 1
-        elif path.suffix.lower() not in self.suffixes:
-            self.ignored[path.suffix.lower() or "no extension"] += 1
-        else:
-            return True
-        return False
+            self.ignored -= Counter(PurePosixPath(name).suffix.lower() for name in frames_in(found.path))
+            self._add_file(found, source)
 
 
 def fixed_part(entry: str, folder: Path) -> Path:
@@ -123,11 +149,6 @@ def _listed(list_file: Path) -> Iterator[Path]:
         name = line.strip().strip('"').replace("\\", "/")
         if name and (not name.startswith("#") or (list_file.parent / name).exists()):
             yield list_file.parent / user_path(name)
-
-
-def _sample_name(root: Path, path: Path) -> str:
-    """A folder of images is given an extension, so that a dot in its own name is not taken for one."""
-    return f"{_name_below(root, path) or path.resolve().name}.frames" if path.is_dir() else _name_below(root, path)
 
 
 def _name_below(root: Path, path: Path) -> str:

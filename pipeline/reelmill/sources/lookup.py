@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from reelmill.errors import NotFoundError, listing
-from reelmill.sources.discovery import VIDEO_SUFFIXES
+from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.sources.ids import normalised
 
 # NTU RGB+D and UTD-MHAD end a file's name with its modality.

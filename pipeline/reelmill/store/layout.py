@@ -1,16 +1,24 @@
 """Where things lie in a store."""
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from reelmill.errors import MachineError, UserError
-from reelmill.files import read_json, write_json
+from reelmill.errors import DamagedStreamError, MachineError, UserError
+from reelmill.files import names_in, write_json
+from reelmill.store import packs
 
 FORMAT_VERSION = 1
+
+DIGEST = re.compile(r"[0-9a-f]{64}")
+FILE_NAME = re.compile(r"[0-9a-f]{64}\.(h5|json)")
+# What a damaged file's name gains when it is set aside.
+DAMAGED = ".damaged"
 
 
 def check_format(path: Path, version: int) -> None:
@@ -18,35 +26,65 @@ def check_format(path: Path, version: int) -> None:
         raise UserError(f"{path} has format {version}, and this reelmill reads up to {FORMAT_VERSION}. Upgrade it.")
 
 
+class Contents(NamedTuple):
+    """The content hashes of the files that have a stage's stream, and of those that can have none."""
+
+    stored: set[str]
+    absent: set[str]
+
+
 @dataclass(frozen=True)
 class Store:
     root: Path
+    # Where unfinished files lie: a run's own folder, so that none outlives it. By default, beside their targets.
+    workshop: Path | None = None
+
+    def stage_folder(self, key: str) -> Path:
+        return self.root / "streams" / key
+
+    def stage_keys(self) -> list[str]:
+        names = (name for area in ("streams", "parts", "failures") for name in names_in(self.root / area))
+        return sorted(set(filter(DIGEST.fullmatch, names)))
 
     def stream(self, key: str, content: str) -> Path:
-        return self.root / "streams" / key / content[:2] / f"{content}.h5"
+        return self.root / f"streams/{key}/{content[:2]}/{content}.h5"
 
     def absence(self, key: str, content: str) -> Path:
         """Stands where the stream would, for a sample that has none."""
         return self.stream(key, content).with_suffix(".json")
 
+    def has_stream(self, key: str, content: str) -> bool:
+        return packs.exists(self.stream(key, content))
+
+    def is_done(self, key: str, content: str) -> bool:
+        return self.has_stream(key, content) or packs.exists(self.absence(key, content))
+
     def record_absence(self, key: str, content: str, reason: str, coverage: tuple[int, int] | None) -> None:
         with self.writing():
             write_json(self.absence(key, content), {"reason": reason, "coverage": coverage})
 
-    def read_absence(self, key: str, content: str) -> dict[str, Any]:
-        return read_json(self.absence(key, content))
+    def read_absence(self, key: str, content: str) -> dict[str, Any] | None:
+        try:
+            with packs.open_file(self.absence(key, content)) as file:
+                return json.load(file)
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise DamagedStreamError(self.absence(key, content), error) from None
 
-    def absent_contents(self, key: str) -> set[str]:
-        return _contents(self.root / "streams" / key, ".json")
+    def contents(self, key: str) -> Contents:
+        # Loose files first: `pack` deletes them only once their pack can be seen.
+        names = _names_below(self.stage_folder(key)) | packs.packed_names(self.stage_folder(key))
+        return Contents(_stems(names, ".h5"), _stems(names, ".json"))
 
     def failure(self, key: str, content: str) -> Path:
-        return self.root / "failures" / key / content[:2] / f"{content}.json"
-
-    def stored_contents(self, key: str) -> set[str]:
-        return _contents(self.root / "streams" / key, ".h5")
+        return self.root / f"failures/{key}/{content[:2]}/{content}.json"
 
     def failed_contents(self, key: str) -> set[str]:
-        return _contents(self.root / "failures" / key, ".json")
+        return _stems(_names_below(self.root / "failures" / key), ".json")
+
+    def parts_folder(self, key: str, content: str) -> Path:
+        return self.root / f"parts/{key}/{content}"
 
     @property
     def manifests(self) -> Path:
@@ -60,6 +98,10 @@ class Store:
     def models(self) -> Path:
         return self.root / "models"
 
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Blame the disk for what goes wrong with it."""
@@ -72,5 +114,9 @@ class Store:
             ) from None
 
 
-def _contents(folder: Path, suffix: str) -> set[str]:
-    return {name.removesuffix(suffix) for _, _, names in os.walk(folder) for name in names if name.endswith(suffix)}
+def _names_below(folder: Path) -> set[str]:
+    return {name for _, _, names in os.walk(folder) for name in names}
+
+
+def _stems(names: set[str], suffix: str) -> set[str]:
+    return {name.removesuffix(suffix) for name in names if name.endswith(suffix)}

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -18,12 +19,16 @@ GZIP_LEVEL = 1
 HDF5_LAYOUT = ("v110", "v110")
 
 
+class Encoding(NamedTuple):
+    int8_bound: float | None = None
+    is_compressed: bool = False
+
+
 class StreamWriter:
     """Appends rows under a temporary name. Only `commit` makes the file visible."""
 
-    def __init__(self, path: Path, int8_bound: float | None, compress: bool) -> None:
-        self._path, self._temporary = path, temporary_name(path)
-        self._int8_bound, self._compress = int8_bound, compress
+    def __init__(self, path: Path, encoding: Encoding, workshop: Path | None = None) -> None:
+        self.path, self._temporary, self._encoding = path, temporary_name(path, workshop), encoding
         self._file = h5py.File(self._temporary, "x", libver=HDF5_LAYOUT, locking=False, rdcc_nbytes=0)
         self._waiting: dict[str, list[np.ndarray]] = defaultdict(list)
         self._waiting_bytes = Counter[str]()
@@ -31,12 +36,25 @@ class StreamWriter:
     def append(self, rows: Rows, valid: np.ndarray | None = None) -> None:
         """With an `int8_bound`, `rows.data` holds the codes."""
         data = to_numpy(rows.data)
-        columns = vars(rows) | {"data": data.astype(np.int8) if self._int8_bound else data}
+        columns = vars(rows) | {"data": data.astype(np.int8) if self._encoding.int8_bound else data}
         for name, values in (columns if valid is None else columns | {"valid": valid}).items():
-            self._waiting[name].append(values)
-            self._waiting_bytes[name] += values.nbytes
-            if self._waiting_bytes[name] >= CHUNK_BYTES:
-                self._flush(name)
+            self._add(name, values)
+
+    def append_file(self, file: h5py.File, first_row: int) -> None:
+        """Copy another file of the same stream. Pictures are copied as they are, without compressing them again."""
+        for name, source in file.items():
+            has_row_chunks = 2 * source[:1].nbytes > CHUNK_BYTES
+            for row in range(first_row, len(source), source.chunks[0]):
+                # Reading checks the checksum.
+                values = source[row : row + source.chunks[0]]
+                if has_row_chunks:
+                    target = self._grown(name, values)
+                    zeros = (0,) * (source.ndim - 1)
+                    target.id.write_direct_chunk(
+                        (len(target) - 1, *zeros), source.id.read_direct_chunk((row, *zeros))[1]
+                    )
+                else:
+                    self._add(name, values)
 
     def commit(self, recipe: list[dict[str, Any]], provenance: dict[str, Any]) -> int:
         """Return the file's size in bytes."""
@@ -46,35 +64,49 @@ class StreamWriter:
         # Fixed-length text lies in the checksummed header; variable-length text does not.
         self._file.attrs["recipe"] = np.bytes_(json.dumps(recipe))
         self._file.attrs["provenance"] = np.bytes_(json.dumps(provenance))
-        if self._int8_bound:
-            self._file["data"].attrs["int8_bound"] = self._int8_bound
-        self._file.close()
+        if self._encoding.int8_bound:
+            self._file["data"].attrs["int8_bound"] = self._encoding.int8_bound
+        try:
+            self._file.close()
+        except RuntimeError as error:
+            raise OSError(error) from None
         size_bytes = self._temporary.stat().st_size
-        publish(self._temporary, self._path)
+        publish(self._temporary, self.path)
         return size_bytes
 
     def discard(self) -> None:
         """Leave nothing behind. Harmless after `commit`."""
-        self._temporary.unlink(missing_ok=True)
-        self._file.close()
+        with suppress(OSError):
+            self._temporary.unlink()
+        with suppress(OSError, RuntimeError):
+            self._file.close()
+
+    def _add(self, name: str, values: np.ndarray) -> None:
+        self._waiting[name].append(values)
+        self._waiting_bytes[name] += values.nbytes
+        if self._waiting_bytes[name] >= CHUNK_BYTES:
+            self._flush(name)
 
     def _flush(self, name: str) -> None:
-        if not self._waiting[name]:
-            return
-        values = np.concatenate(self._waiting[name])
-        self._waiting[name], self._waiting_bytes[name] = [], 0
-        if name not in self._file:
-            # A short stream gets one chunk of exactly its size.
-            chunk_rows = min(max(1, CHUNK_BYTES // values[:1].nbytes), len(values))
-            self._file.create_dataset(
-                name,
-                shape=(0, *values.shape[1:]),
-                maxshape=(None, *values.shape[1:]),
-                chunks=(chunk_rows, *values.shape[1:]),
-                dtype=values.dtype,
-                compression=GZIP_LEVEL if self._compress and name == "data" else None,
-                fletcher32=True,
-            )
-        dataset = self._file[name]
-        dataset.resize(len(dataset) + len(values), axis=0)
-        dataset[-len(values) :] = values
+        if self._waiting[name]:
+            values = np.concatenate(self._waiting[name])
+            self._waiting[name], self._waiting_bytes[name] = [], 0
+            self._grown(name, values)[-len(values) :] = values
+
+    def _grown(self, name: str, values: np.ndarray) -> h5py.Dataset:
+        """The column, with room for these rows at its end."""
+        if name in self._file:
+            dataset = self._file[name]
+            dataset.resize(len(dataset) + len(values), axis=0)
+            return dataset
+        # A short stream gets one chunk of exactly its size.
+        chunk_rows = min(max(1, CHUNK_BYTES // values[:1].nbytes), len(values))
+        return self._file.create_dataset(
+            name,
+            shape=values.shape,
+            maxshape=(None, *values.shape[1:]),
+            chunks=(chunk_rows, *values.shape[1:]),
+            dtype=values.dtype,
+            compression=GZIP_LEVEL if self._encoding.is_compressed and name == "data" else None,
+            fletcher32=True,
+        )

@@ -10,8 +10,10 @@ from reelmill.config.schema import Localization
 from reelmill.errors import UserError, suggestion
 from reelmill.progress import say
 from reelmill.reader import Features
+from reelmill.store.claims import claim
 from reelmill.train.classify import ClassificationRun
 from reelmill.train.localize.experiment import LocalizationRun
+from reelmill.train.methods import stages_of
 from reelmill.train.scheduling import complete
 
 
@@ -32,6 +34,8 @@ def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> di
     experiments = [_start(config, features, name) for name in chosen_experiments(config, names)]
     for note in dict.fromkeys(note for experiment in experiments for note in experiment.cohort.notes):
         say(note)
+    used = (stage for experiment in experiments for stage in stages_of(config, experiment.name))
+    claim(config, {stage: features[stage].key for stage in used})
     complete(config, (fit for experiment in experiments for fit in experiment.needed_fits()), inline)
     # Scoring is many small steps, which threads only slow down, and their number would change the rounding.
     with threadpool_limits(1):

@@ -20,18 +20,31 @@ def test_inline_equals_ray(project, seeded_weights):
         assert relative_error(ray["i3d"][sample_id].data, inline["i3d"][sample_id].data) < 1e-4
 
 
-def test_a_crash_or_a_hang_costs_only_that_video(project):
+def faulty(project, *names, **run):
     project.install(faulty="tests.faulty_operators:FaultyDecode")
-    for extra, name in enumerate(["segfault", "hang", "slow", "once", "healthy"]):
+    for extra, name in enumerate(names):
         project.add(f"{name}.mp4", numbered(112 + extra))
-    project.configure({"frames": {"op": "faulty"}}, run={"stall_seconds": 5, "workers": 2, "device": "cpu"})
+    return project.configure({"frames": {"op": "faulty"}}, run={"workers": 2, "device": "cpu", **run})
+
+
+def test_a_crash_or_a_hang_costs_only_that_video_and_only_once(project):
+    faulty(project, "segfault", "hang", "slow", "killed", "healthy", stall_seconds=5)
     result = project.json("run", status=1)
-    assert result["computed"] == 3
-    assert "crashed" in result["failed"]["segfault"] and "no progress for 5 s" in result["failed"]["hang"]
+    assert result["computed"] == 2 and "was killed" in result["failed"]["killed"]
+    assert "Segmentation fault" in result["failed"]["segfault"] and "no progress for 5 s" in result["failed"]["hang"]
+    assert any(os.fsencode(f'"home": "{Path.home()}"') in path.read_bytes() for path in project.files("*.h5"))
+    assert "faulty_operators.py" in project.files("*.log")[0].read_text()
+
+    # A kill from outside is never the video's fault, and a stall depends on the setting.
     status = project.json("status")
-    assert (status["cached"], status["to_do"], status["failed"]) == (3, 2, result["failed"])
-    stored = [path.read_bytes() for path in (project.folder / "features/streams").rglob("*.h5")]
-    assert len(stored) == 3 and all(os.fsencode(f'"home": "{Path.home()}"') in content for content in stored)
+    assert (status["cached"], status["to_do"], status["failed"]) == (2, 1, result["failed"])
+    assert project.json("plan", "--set", "run.stall_seconds=60")["to_do"] == 3
+
+
+def test_where_nothing_works_no_video_is_blamed(project):
+    faulty(project, *(f"segfault{number}" for number in range(12)))
+    assert "the machine or a stage is at fault" in project.command("run", status=1).stderr
+    assert project.json("plan")["to_do"] == 12
 
 
 def test_weights_that_do_not_load_stop_the_run_and_blame_no_video(project):

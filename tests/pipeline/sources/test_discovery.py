@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill import UserError
-from reelmill.sources.catalog import scan
-from reelmill.sources.discovery import VIDEO_SUFFIXES, Discovery, FoundFile
+from reelmill.sources.catalog import Scanner
+from reelmill.sources.discovery import Discovery, FoundFile
+from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.sources.ids import assign_ids
 from reelmill.sources.lookup import SampleLookup
 
@@ -19,7 +20,7 @@ def find(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
     (tmp_path / "list.txt").write_bytes(b'\xef\xbb\xbf# mine\r\n\r\n v\\cat\\000.mp4 \r\n"w/x.webm"\r\n')
-    return lambda *entries: scan(list(entries), tmp_path, Discovery(VIDEO_SUFFIXES, tmp_path / "features"), {})
+    return lambda *entries: Scanner(Discovery(VIDEO_SUFFIXES, tmp_path / "features"), None, {}).scan(entries, tmp_path)
 
 
 @pytest.mark.parametrize(

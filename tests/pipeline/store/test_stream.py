@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from reelmill import UserError
 from reelmill.store.stream_file import open_stream
-from reelmill.store.writer import StreamWriter
+from reelmill.store.writer import Encoding, StreamWriter
 from reelmill.streams import Rows
 
 DATA = np.random.default_rng(0).normal(size=(50, 1000)).astype(np.float32)
 
 
 def write(path, data=DATA, block=7):
-    writer = StreamWriter(path, None, compress=False)
+    writer = StreamWriter(path, Encoding())
     for start in range(0, len(data), block):
         index = np.arange(start, min(start + block, len(data)))
         writer.append(Rows(data[index], index / 2, index / 2 + 1, index == 49))

@@ -1,0 +1,49 @@
+"""A runner inside a Ray worker."""
+
+import faulthandler
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from reelmill.errors import UserError
+from reelmill.operators import Device
+
+
+class Runner(Protocol):
+    heartbeat: int
+
+    def prepare(self, job: Any) -> None:
+        """Load what the job needs. This may take minutes without a heartbeat."""
+
+    def run(self, job: Any) -> Any: ...
+
+
+def _returning_errors(function: Callable[[Any], Any], job: Any) -> Any:
+    """Ray would wrap a raised one in its traceback."""
+    try:
+        return function(job)
+    except UserError as error:
+        return error
+
+
+class Actor:
+    def __init__(
+        self, make_runner: Callable[[Device], Runner], device: Device, home: str | None, crash_report: Path | None
+    ) -> None:
+        os.environ.update({"HOME": home} if home else {})
+        # Ray does not say how a worker died. A segfault leaves this report, and a kill from outside leaves none.
+        with suppress(OSError):
+            if crash_report:
+                faulthandler.enable(os.open(crash_report, os.O_WRONLY | os.O_CREAT, 0o666), all_threads=False)
+        self._runner = make_runner(device)
+
+    def prepare(self, job: Any) -> UserError | None:
+        return _returning_errors(self._runner.prepare, job)
+
+    def run(self, job: Any, error_in_preparing: UserError | None) -> Any:
+        return error_in_preparing or _returning_errors(self._runner.run, job)
+
+    def heartbeat(self) -> int:
+        return self._runner.heartbeat

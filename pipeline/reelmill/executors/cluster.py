@@ -1,0 +1,156 @@
+"""Someone's running Ray cluster, on a shared file system. Nodes may join and leave during a run."""
+
+import io
+import logging
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from reelmill.config.schema import RunSettings
+from reelmill.errors import MachineError, UserError, count
+from reelmill.executors.node_check import NodeCheck
+from reelmill.executors.pools import Seat, seats_of
+from reelmill.executors.private_ray import QUIET_SETTINGS, environment, keeping_sigterm
+from reelmill.executors.resources import share_out
+from reelmill.progress import say
+
+CONNECT_SECONDS = 10
+REFRESH_SECONDS = 5
+FIRST_CHECK_SECONDS, LATER_CHECK_SECONDS = 180, 30
+# How long a pre-empted node may take to be replaced, when it was the last.
+EMPTY_SECONDS = 600
+
+Node = dict[str, Any]
+
+
+@contextmanager
+def connected(address: str) -> Iterator[ModuleType]:
+    """It starts nothing, and stops nothing but this run's workers."""
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        if "/" in address or not host or not port.isdigit() or int(port) > 65535:
+            raise UserError(f'--address should be the head\'s HOST:PORT, as in head:6379, or auto, not "{address}".')
+        try:
+            # Ray would try for twenty minutes.
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        except OSError as error:
+            raise UserError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
+    with environment(QUIET_SETTINGS), redirect_stdout(io.StringIO()):
+        import ray
+
+        try:
+            try:
+                with keeping_sigterm():
+                    ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            except Exception as error:  # Ray's errors in connecting share no base class.
+                raise UserError(
+                    f"The Ray cluster at {address} cannot be used: {str(error).strip().splitlines()[0]} "
+                    "Run reelmill on one of its nodes, with the same Ray version and the cluster's token."
+                ) from None
+            yield ray
+        finally:
+            ray.shutdown()
+
+
+class Cluster:
+    def __init__(self, ray: ModuleType, settings: RunSettings, check: NodeCheck) -> None:
+        self.ray, self._settings, self._check = ray, settings, check
+        self.home: str | None = None
+        self._seats: dict[str, list[Seat]] = {}
+        self._nodes: dict[str, Node] = {}
+        self._checks: dict[str, Any] = {}
+        self._begin_checks()
+        if not self._checks:
+            needs = count(settings.threads or 1, "CPU") + (" and a GPU" if settings.device == "cuda" else "")
+            raise UserError(f"No node of the cluster has {needs}. Add one, or change run.threads and run.device.")
+        self.ray.wait(list(self._checks.values()), num_returns=len(self._checks), timeout=FIRST_CHECK_SECONDS)
+        problems = self._end_checks() + [f"{self._name(node)} does not answer." for node in self._checks]
+        if problems:
+            cure = "Every node needs reelmill, and the videos, the weights and the store at the same paths."
+            raise UserError("\n".join([*problems[:10], cure]))
+        self._refreshed = self._last_had_seats = time.monotonic()
+
+    def __str__(self) -> str:
+        on_gpus = sum(seat.device.is_gpu for seat in self._all_seats)
+        return f"{count(len(self._all_seats), 'worker')} on {count(len(self._seats), 'node')}, {on_gpus} on GPUs"
+
+    def seats(self) -> list[Seat]:
+        if time.monotonic() - self._refreshed > REFRESH_SECONDS:
+            self._refreshed = time.monotonic()
+            for problem in self._end_checks():
+                say(f"{problem} It gets no work.")
+            self._begin_checks()
+            self._last_had_seats = self._refreshed if self._seats else self._last_had_seats
+            if self._refreshed - self._last_had_seats > EMPTY_SECONDS:
+                raise MachineError("The cluster has no usable node left. Finished work is safe: run again.")
+        return self._all_seats
+
+    def placement(self, seat: Seat) -> dict[str, Any]:
+        return {"num_cpus": seat.device.threads, "num_gpus": seat.gpu_share, **self._on(seat.node)}
+
+    def is_sound(self, node: str) -> bool:
+        # Its files may have changed since, and that is no fault of the node's.
+        check = self._submit(node, replace(self._check, files={}))
+        return bool(self.ray.wait([check], timeout=LATER_CHECK_SECONDS)[0]) and isinstance(self._answer(check), int)
+
+    def retire(self, node: str, reason: str) -> None:
+        if self._seats.keys() == {node} and self.is_sound(node):
+            raise MachineError(reason)
+        if node in self._seats:
+            self._drop(node, f"gets no more work. {reason}")
+
+    def _begin_checks(self) -> None:
+        for node in self.ray.nodes():
+            node_id = node["NodeID"]
+            if not node["Alive"] and node_id in self._seats:
+                self._drop(node_id, "has left the cluster.")
+            elif node["Alive"] and node_id not in self._nodes and self._suits(node["Resources"]):
+                self._nodes[node_id], self._checks[node_id] = node, self._submit(node_id, self._check)
+
+    def _suits(self, resources: dict[str, float]) -> bool:
+        has_device = self._settings.device != "cuda" or resources.get("GPU", 0) >= 1
+        return has_device and resources.get("CPU", 0) >= (self._settings.threads or 1)
+
+    def _drop(self, node: str, news: str) -> None:
+        del self._seats[node]
+        self._list_seats()
+        say(f"{self._name(node)} {news}")
+
+    def _end_checks(self) -> list[str]:
+        problems = []
+        for node_id in [node_id for node_id, check in self._checks.items() if self.ray.wait([check], timeout=0)[0]]:
+            answer, resources = self._answer(self._checks.pop(node_id)), self._nodes[node_id]["Resources"]
+            if isinstance(answer, str):
+                problems.append(f"{self._name(node_id)} {answer}.")
+                continue
+            cpus, gpus = int(resources["CPU"]), 0 if self._settings.device == "cpu" else int(resources.get("GPU", 0))
+            room = cpus // (self._settings.threads or 1)
+            self._seats[node_id] = seats_of(node_id, share_out(self._settings, room, cpus, gpus, answer))
+        self._list_seats()
+        return problems
+
+    def _list_seats(self) -> None:
+        """GPUs first, since a short run may not need every seat."""
+        seats = (seat for seats in self._seats.values() for seat in seats)
+        self._all_seats = sorted(seats, key=lambda seat: (not seat.device.is_gpu, seat.number))
+
+    def _submit(self, node: str, check: NodeCheck) -> Any:
+        return self.ray.remote(NodeCheck.__call__).options(num_cpus=0, max_retries=0, **self._on(node)).remote(check)
+
+    def _answer(self, check: Any) -> int | str:
+        try:
+            return self.ray.get(check)
+        except self.ray.exceptions.RayError as error:
+            return f"cannot run reelmill ({str(error).strip().splitlines()[-1]})"
+
+    def _on(self, node: str) -> dict[str, Any]:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
+
+    def _name(self, node: str) -> str:
+        return f"The node {self._nodes[node]['NodeManagerHostname']} ({node[:8]})"

@@ -1,0 +1,63 @@
+"""Where workers may run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+from reelmill.errors import MachineError
+from reelmill.executors.resources import Allocation
+from reelmill.operators import Device
+
+
+class Seat(NamedTuple):
+    """Room for one worker."""
+
+    node: str
+    number: int
+    device: Device
+    gpu_share: float
+
+
+def seats_of(node: str, allocation: Allocation) -> list[Seat]:
+    return [Seat(node, number, allocation.device, allocation.gpu_share) for number in range(allocation.workers)]
+
+
+class Pool(Protocol):
+    ray: ModuleType
+    # What a worker's HOME must be reset to.
+    home: str | None
+
+    def seats(self) -> list[Seat]:
+        """As of now: nodes come and go."""
+
+    def placement(self, seat: Seat) -> dict[str, Any]:
+        """Ray's options for an actor."""
+
+    def is_sound(self, node: str) -> bool:
+        """Asked when a worker is lost, to tell a bad job from a bad machine."""
+
+    def retire(self, node: str, reason: str) -> None:
+        """Go on without it, or raise `MachineError` if nothing is left."""
+
+
+@dataclass
+class ThisMachine:
+    ray: ModuleType
+    allocation: Allocation
+
+    def __post_init__(self) -> None:
+        self.home: str | None = str(Path.home())
+        self._seats = seats_of("", self.allocation)
+
+    def seats(self) -> list[Seat]:
+        return self._seats
+
+    def placement(self, seat: Seat) -> dict[str, Any]:
+        return {"num_cpus": 1, "num_gpus": seat.gpu_share}
+
+    def is_sound(self, node: str) -> bool:
+        return any(each["Alive"] for each in self.ray.nodes())
+
+    def retire(self, node: str, reason: str) -> None:
+        raise MachineError(reason)

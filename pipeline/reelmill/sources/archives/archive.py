@@ -1,0 +1,91 @@
+"""One archive on disk, which may be split into several files."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import Path
+from types import ModuleType
+
+from reelmill.errors import UserError
+from reelmill.files import Stamp, names_in
+from reelmill.sources.archives import rars, tars, zips
+from reelmill.spliced import Extent, open_spliced
+
+# Each has `recognises(start)`, `is_seekable(start)` and `members(file)`.
+FORMATS = (zips, rars, tars)
+START_BYTES = 512
+
+ARCHIVE_ENDING = re.compile(r"\.(zip|rar|7z|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|lzma|zstd?))?)$", re.IGNORECASE)
+# What `split` appends: data.tar.gz.00, data.tar.part-aa, or data-01 for a name without any extension.
+SPLIT_NAME = re.compile(
+    r"(?P<base>.+\.(?:zip|7z|tgz|tar(?:\.(?:gz|bz2|xz|zst))?))[._-]?(?:part[._-]?)?(?P<counter>\d+|a?[a-z]{2})"
+    r"|(?P<bare>[^.]+?)[_-](?:part[_-]?)?(?P<number>\d\d+)",
+    re.IGNORECASE,
+)
+
+
+def format_of(start: bytes) -> ModuleType | None:
+    return next((each for each in FORMATS if each.recognises(start)), None)
+
+
+def stem_of(name: str) -> str:
+    split = _split_name(name)
+    return ARCHIVE_ENDING.sub("", split[0] if split else name)
+
+
+def may_be_archive(name: str) -> bool:
+    """By its name. Only such files are opened to find out."""
+    return bool(ARCHIVE_ENDING.search(name) or _split_name(name))
+
+
+@dataclass(frozen=True)
+class Archive:
+    parts: tuple[Path, ...]
+
+    def open(self) -> BufferedReader:
+        return open_spliced([Extent(path, 0, path.stat().st_size) for path in self.parts])
+
+    def stamp(self) -> Stamp:
+        return Stamp.joined(map(Stamp.of, self.parts))
+
+    def start(self) -> bytes:
+        with self.open() as file:
+            return file.read(START_BYTES)
+
+    def __str__(self) -> str:
+        return str(self.parts[0])
+
+
+def archive_at(path: Path) -> Archive | None:
+    """The archive that this file is, or is a part of. A damaged one still counts if its name says what it is."""
+    split = _split_name(path.name)
+    siblings = _numbered(path.parent, split[0]) if split else {0: path}
+    archive = Archive(tuple(siblings.values()))
+    if not all(part.is_file() for part in archive.parts):
+        return None
+    if not ARCHIVE_ENDING.search(split[0] if split else path.name) and not format_of(archive.start()):
+        return None
+    if gap := _first_gap(siblings):
+        raise UserError(f"{archive} is split into parts, and the one before {gap.name} is missing. Download it.")
+    return archive
+
+
+def _split_name(name: str) -> tuple[str, int] | None:
+    """The whole archive's name, and this part's number."""
+    match = None if ARCHIVE_ENDING.search(name) else SPLIT_NAME.fullmatch(name)
+    if not match:
+        return None
+    counter = (match["counter"] or match["number"]).lower()
+    letters = sum((ord(letter) - ord("a")) * 26**place for place, letter in enumerate(reversed(counter)))
+    return match["base"] or match["bare"], int(counter) if counter.isdigit() else letters
+
+
+def _numbered(folder: Path, base: str) -> dict[int, Path]:
+    splits = ((_split_name(name), name) for name in names_in(folder) if name.startswith(base))
+    return dict(sorted((split[1], folder / name) for split, name in splits if split and split[0] == base))
+
+
+def _first_gap(parts: dict[int, Path]) -> Path | None:
+    expected: Iterable[int] = range(min(min(parts), 1), max(parts) + 1)
+    return next((parts[number] for number, wanted in zip(parts, expected, strict=False) if number != wanted), None)

@@ -1,0 +1,99 @@
+"""Who is at work in a store. Each run holds a folder, in which its unfinished files lie."""
+
+import json
+import os
+import platform
+import re
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from reelmill.files import json_digest, names_in
+from reelmill.store.layout import Store
+
+RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
+RENEW_SECONDS = 30
+# A run on another machine counts as dead after this long. It is far more than clocks differ by.
+EXPIRY_SECONDS = 3600
+
+
+class Lease(NamedTuple):
+    folder: Path
+    is_alive: bool
+    # The stages that it reads or writes.
+    keys: list[str]
+    started: float
+
+
+def _process_table() -> str:
+    """The same in all processes that can see each other. It hides the host's name: stores get published."""
+    namespace = Path("/proc/self/ns/pid")
+    return json_digest([platform.node(), namespace.exists() and namespace.stat().st_ino])[:16]
+
+
+@contextmanager
+def leased(store: Store, keys: Iterable[str] = ()) -> Iterator[Store]:
+    """The store with a workshop of its own, which is removed afterwards."""
+    folder, done = store.runs / f"run-{secrets.token_hex(8)}", threading.Event()
+    holder = {"table": _process_table(), "pid": os.getpid(), "keys": list(keys)}
+
+    def renew() -> None:
+        while not done.wait(RENEW_SECONDS):
+            with suppress(OSError):
+                os.utime(folder / "lease.json")
+
+    try:
+        with store.writing():
+            folder.mkdir(parents=True)
+            (folder / "lease.json").write_text(json.dumps(holder | {"started": time.time()}))
+        threading.Thread(target=renew, daemon=True).start()
+        yield replace(store, workshop=folder)
+    finally:
+        done.set()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def leases(store: Store) -> list[Lease]:
+    found = []
+    for folder in (store.runs / name for name in names_in(store.runs) if RUN_NAME.fullmatch(name)):
+        with suppress(FileNotFoundError):
+            found.append(_read(folder))
+    return found
+
+
+def remove_dead_runs(store: Store) -> None:
+    for lease in leases(store):
+        if not lease.is_alive:
+            shutil.rmtree(lease.folder, ignore_errors=True)
+
+
+def _read(folder: Path) -> Lease:
+    try:
+        holder, renewed = json.loads((folder / "lease.json").read_bytes()), (folder / "lease.json").stat().st_mtime
+    except (OSError, ValueError):
+        # It is starting or ending just now, or was killed then.
+        holder, renewed = {"table": None, "keys": [], "started": 0}, folder.stat().st_mtime
+    if holder["table"] == _process_table():
+        is_alive = _is_running(holder["pid"], holder["started"])
+    else:
+        is_alive = time.time() - renewed < EXPIRY_SECONDS
+    return Lease(folder, is_alive, holder["keys"], holder["started"])
+
+
+def _is_running(pid: int, started: float) -> bool:
+    """A process that began after the lease has only inherited the number."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + RENEW_SECONDS
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True

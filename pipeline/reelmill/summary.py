@@ -1,0 +1,57 @@
+"""What `plan` and `status` report."""
+
+from dataclasses import dataclass, field
+
+from reelmill.coverage import Coverage, coverage
+from reelmill.jobs import Costs
+from reelmill.planning import Plan
+from reelmill.probing import Estimate
+from reelmill.store.run_log import latest_costs
+
+
+@dataclass(frozen=True)
+class StageCounts:
+    """Of samples. The `cached` ones include those in which the stream is `absent`."""
+
+    op: str
+    key: str
+    is_stored: bool
+    cached: int
+    to_do: int
+    failed: int
+    absent: int
+
+
+@dataclass
+class Summary:
+    samples: int
+    cached: int
+    to_do: int
+    # Id -> reason. Some are also to do, because the next run tries them again.
+    failed: dict[str, str]
+    stages: dict[str, StageCounts]
+    notes: list[str]
+    estimate: Estimate | None = None
+    # By stage: the share of frames with a person or a face.
+    coverage: dict[str, Coverage] = field(default_factory=dict)
+    last_run: Costs | None = None
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Summary":
+        stages = {
+            name: StageCounts(
+                plan.config.stages[name].op,
+                step.key,
+                step.is_stored,
+                *(plan.counts[name][state] for state in ("cached", "to do", "failed", "absent")),
+            )
+            for name, step in plan.steps.items()
+        }
+        counts = len(plan.sample_ids), len(plan.cached_ids), len(plan.pending_ids)
+        return cls(*counts, plan.retrying | plan.failed, stages, plan.notes())
+
+    def add_history(self, plan: Plan) -> None:
+        self.last_run = latest_costs(plan.store)
+        for name, key in plan.keys.items():
+            if share := coverage(plan.store, key, plan.cached_contents[name]):
+                self.coverage[name] = share

@@ -1,0 +1,1 @@
+"""Looking after a store: `verify`, `pack` and `gc`."""
