@@ -1,6 +1,8 @@
+# yaml-language-server: $schema=docs/stages.schema.json
+# Two-stream features and pose, for your own videos.
 # Relative paths start at this file's folder.
 
-# A folder, a file, a glob or a list file, or a list of these.
+# A folder, a file, an archive, a glob or a list file, or a list of these.
 videos: data/videos
 
 # The cache. Several configs can share one.

@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.common import timed
 from reelmill.demo.figures import ACTIONS, joints_of
+from reelmill.skeletons import COCO_17
 from reelmill_extractors.pose.heatmaps import Heatmaps
-from reelmill_extractors.pose.layouts import COCO_17
 from tests.references.looped_heatmaps import looped_maps
 
 FRAMES, SIZE, ROUNDS = 48, 56, 15

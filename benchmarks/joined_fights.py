@@ -4,11 +4,11 @@ Clips of one split are joined into longer videos. Half of the videos hold a figh
 """
 
 import csv
-import tempfile
+import subprocess
 
 import numpy as np
 
-from benchmarks.common import DATA
+from benchmarks.common import DATA, reelmill_command, two_stream_stages
 from reelmill.config.schema import Protocol
 from reelmill.labels import read_entries
 from reelmill.train.localize.evaluation import evaluate
@@ -16,12 +16,11 @@ from reelmill.train.localize.segments import Segment
 from reelmill_extractors.video.decode import Decode
 from tests.helpers import Project
 
-FPS, SIZE, CLIPS_A_VIDEO = 12, [128, 96], 5
+FPS, SIZE, CLIPS_A_VIDEO = 25, [256, 224], 5
 VIDEOS = {"train": 48, "test": 24}
-STAGES = {
-    "frames": {"op": "decode", "store": False},
-    "flow": {"op": "tvl1", "input": "frames", "preset": "fast", "store": False},
-    "motion": {"op": "flow_histogram", "input": "flow", "window": 3, "stride": 3, "grid": 2},
+FOLDER = DATA.parent / "features/joined_fights"
+STAGES = two_stream_stages(short_side=224) | {
+    "flow": {"op": "tvl1", "input": "frames", "preset": "fast", "store": False}
 }
 
 
@@ -38,29 +37,40 @@ def join_clips(project, random):
             fights = [first, first + 2][: (0, 1, 0, 2)[number % 4]]
             pools = [clips[split, place in fights] for place in range(CLIPS_A_VIDEO)]
             parts = [pool[random.integers(len(pool))] for pool in pools]
-            project.add(f"{split}{number}.mp4", np.concatenate(parts), fps=FPS)
+            project.add(
+                f"{split}{number}.mp4",
+                np.concatenate(parts),
+                fps=FPS,
+                codec="libx264",
+                options={"crf": "18", "preset": "veryfast"},
+            )
             edges = np.cumsum([0, *map(len, parts)]) / FPS
             spans = [f"fight,{edges[place]},{edges[place + 1]}" for place in fights if place < CLIPS_A_VIDEO]
             rows += [f"{split}{number},{span},{split}" for span in spans or [",,"]]
     (project.folder / "labels.csv").write_text("\n".join(rows))
 
 
-with tempfile.TemporaryDirectory() as folder:
-    project, random = Project(folder), np.random.default_rng(0)
+project, random = Project(FOLDER), np.random.default_rng(0)
+if not (FOLDER / "labels.csv").exists():
     join_clips(project, random)
-    experiments = {model: {"task": "localize", "inputs": "motion", "model": model} for model in ("auto", "rpn", "mil")}
-    project.configure(STAGES, labels="labels.csv", experiments=experiments).command("run")
-    print(project.command("train").stdout, project.command("predict", "auto", "videos/test1.mp4").stdout)
+experiments = {
+    model: {"task": "localize", "inputs": ["frames_i3d", "flow_i3d"], "model": model, "seeds": 3}
+    for model in ("auto", "rpn", "mil")
+}
+project.configure(STAGES, labels="labels.csv", experiments=experiments)
+for command in ("run", "train", "predict auto videos/test1.mp4"):
+    subprocess.run(reelmill_command(*command.split()), cwd=FOLDER, check=True)
+random = np.random.default_rng(1)
 
-    truth = [entry for entry in read_entries(["labels.csv"], project.folder, (), True) if entry.split == "test"]
-    print("test1 has fights at", [entry.segment for entry in truth if entry.video == "test1"])
-    # As long as a clip, like the true ones.
-    draws = [
-        [
-            Segment(f"test{n}", "fight", start, start + 2, random.random())
-            for n in range(VIDEOS["test"])
-            for start in random.uniform(0, 8.5, 20)
-        ]
-        for _ in range(20)
+truth = [entry for entry in read_entries(["labels.csv"], project.folder, (), True) if entry.split == "test"]
+print("test1 has fights at", [entry.segment for entry in truth if entry.video == "test1"])
+# As long as a clip, like the true ones.
+draws = [
+    [
+        Segment(f"test{n}", "fight", start, start + 2, random.random())
+        for n in range(VIDEOS["test"])
+        for start in random.uniform(0, 8.5, 20)
     ]
-    print(f"random proposals: {np.mean([evaluate(draw, truth, Protocol())['map_average'] for draw in draws]):.1f}")
+    for _ in range(20)
+]
+print(f"random proposals: {np.mean([evaluate(draw, truth, Protocol())['map_average'] for draw in draws]):.1f}")

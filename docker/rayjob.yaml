@@ -28,6 +28,7 @@ spec:
     workerGroupSpecs:
       - groupName: cpu
         replicas: 4
+        minReplicas: 0
         maxReplicas: 100
         rayStartParams: {object-store-memory: "100000000"}
         template:
@@ -42,6 +43,7 @@ spec:
                   limits: {cpu: "16", memory: 36Gi}
       - groupName: gpu
         replicas: 1
+        minReplicas: 0
         maxReplicas: 100
         rayStartParams: {object-store-memory: "100000000"}
         template:

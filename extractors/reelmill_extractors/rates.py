@@ -25,5 +25,5 @@ def _at_most_max_fps(rate: Fraction) -> Fraction:
     return rate
 
 
-Rate = Annotated[Fraction, PlainValidator(_exact), PlainSerializer(str)]
+Rate = Annotated[Fraction, PlainValidator(_exact, float | str), PlainSerializer(str)]
 FrameRate = Annotated[Rate, AfterValidator(_at_most_max_fps)]

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from reelmill.errors import UserError
-from reelmill.project import AnyPath, Overrides, Project
+from reelmill.project import AnyPath, Overrides, Project, evaluate, fetch_weights
 
 if TYPE_CHECKING:
     from reelmill.reader import Features
 
-__all__ = ["Project", "UserError", "open"]
+__all__ = ["Project", "UserError", "evaluate", "fetch_weights", "open"]
 
 
 def open(config: AnyPath = "stages.yaml", set: Overrides | None = None) -> "Features":

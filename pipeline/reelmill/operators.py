@@ -22,7 +22,10 @@ from reelmill.windows import Window, Windows
 
 Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Annotated[
-    list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else [] if value is None else value)
+    list[Text],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else [] if value is None else value, str | list[str] | None
+    ),
 ]
 
 # The kinds of stream that have an image in each row. They are stored compressed.

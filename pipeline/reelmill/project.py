@@ -6,8 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reelmill.presets import DEFAULT_PRESET, write_preset
+
 if TYPE_CHECKING:
     from reelmill.config import Config
+    from reelmill.exchange.comparing import Comparison
+    from reelmill.exchange.exporting import Exported
     from reelmill.ledger import RunResult
     from reelmill.reader import Features
     from reelmill.summary import Summary
@@ -34,6 +38,18 @@ class Project:
 
     def __repr__(self) -> str:
         return f"Project({str(self.path)!r})"
+
+    @classmethod
+    def init(
+        cls,
+        videos: AnyPath | None = None,
+        preset: str = DEFAULT_PRESET,
+        path: AnyPath = "stages.yaml",
+        set: Overrides | None = None,
+    ) -> "Project":
+        """Write a commented config, with `set` written into it."""
+        write_preset(Path(path), preset, Path(videos) if videos else None, _as_texts(set))
+        return cls(path)
 
     @classmethod
     def demo(cls, folder: AnyPath = "reelmill-demo") -> "Project":
@@ -96,9 +112,11 @@ class Project:
 
     def train(self, *experiments: str, inline: bool = False) -> dict[str, dict[str, Any]]:
         """Each experiment's result, as `train --json` prints it."""
+        from reelmill.report.training import write_report
         from reelmill.train import training
 
-        return training.train(self.config, experiments, inline)
+        results = training.train(self.config, experiments, inline)
+        return {name: result | {"report": write_report(Path(result["folder"]))} for name, result in results.items()}
 
     def predict(
         self, experiment: AnyPath, *videos: AnyPath, method: str | None = None, inline: bool = False
@@ -113,6 +131,26 @@ class Project:
         config = self.config if self.path.exists() or not is_folder else None
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
         return predicting.predict(folder, list(map(str, videos)), method, config.run if config else None, inline)
+
+    def view(
+        self, sample: str, page: AnyPath | None = None, start_seconds: float = 0, end_seconds: float | None = None
+    ) -> Path:
+        """Write one sample's self-contained page, by default into `views` beside the config."""
+        from reelmill.report.view import write_view
+
+        return write_view(self.config, sample, Path(page) if page else None, start_seconds, end_seconds)
+
+    def compare(self, stage: str, published: AnyPath) -> "Comparison":
+        """Set a stage's features beside a folder or file of someone else's."""
+        from reelmill.exchange.comparing import compare
+
+        return compare(self.config, stage, Path(published))
+
+    def export(self, format_name: str, folder: AnyPath, *stages: str, full_names: bool = False) -> "Exported":
+        """Write what is stored as another project reads it."""
+        from reelmill.exchange.exporting import export
+
+        return export(self.config, format_name, Path(folder), stages, full_names)
 
     def verify(self) -> "Verified":
         """Read the whole store. Damaged files are set aside, and the next run makes them again."""
@@ -132,3 +170,20 @@ class Project:
         from reelmill.upkeep.collecting import collect
 
         return collect(self.config, delete, list(map(Path, forget)))
+
+
+def evaluate(
+    predictions: AnyPath, labels: AnyPath | Sequence[AnyPath], split: str | None = None, **protocol: Any
+) -> dict[str, Any]:
+    """Score anyone's segments by mAP. `protocol` takes the options of `reelmill evaluate`, such as `tiou`."""
+    from reelmill.train.localize.evaluating_files import evaluate_file
+
+    sources = [labels] if isinstance(labels, str | PathLike) else labels
+    return evaluate_file(Path(predictions), list(map(str, sources)), split, protocol)
+
+
+def fetch_weights(*names: str) -> dict[str, Path]:
+    """Download named weights that are missing, and say where they are."""
+    from reelmill.weights.named import checkpoints_called
+
+    return {checkpoint.label: checkpoint.fetch() for checkpoint in checkpoints_called(names)}

@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from reelmill.errors import SampleError
 from reelmill.operators import Render, WholeStream
+from reelmill.skeletons import LAYOUTS, limbs_of
 from reelmill.streams import Facts
-from reelmill_extractors.pose.layouts import LAYOUTS, limbs_of
 from reelmill_extractors.pose.rendering import MIN_SCORE, draw_joints, draw_limbs
 
 COMPACT_PADDING = 1.25

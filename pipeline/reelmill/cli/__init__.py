@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from reelmill.cli import demo, evaluate, init, plan, predict, run, status, train, upkeep, weights
+from reelmill.cli import demo, evaluate, exchange, init, plan, predict, run, status, train, upkeep, view, weights
 from reelmill.errors import MachineError, UserError
 
 app = typer.Typer(
@@ -24,10 +24,14 @@ for command in (
     train.train,
     evaluate.evaluate,
     predict.predict,
+    view.view,
+    exchange.compare,
+    exchange.export,
     weights.weights,
     upkeep.verify,
     upkeep.pack,
     upkeep.gc,
+    init.schema,
 ):
     app.command()(command)
 

@@ -3,9 +3,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from reelmill import project
 from reelmill.cli.options import AsJson
 from reelmill.cli.output import print_json, print_table
-from reelmill.errors import UserError, listing
 
 
 def evaluate(
@@ -22,39 +22,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's predicted segments by mAP."""
-    from pydantic import ValidationError
-
-    from reelmill.config.schema import Protocol
-    from reelmill.labels import read_entries
     from reelmill.progress import say
-    from reelmill.split_names import split_name
-    from reelmill.train.localize import evaluation
-    from reelmill.train.localize.segments import read_predictions
 
-    options = {
-        "tiou": tiou,
-        "matching": matching,
-        "ambiguous": ambiguous,
-        "exclude": exclude,
-        "grid_seconds": grid_seconds,
-    }
-    try:
-        protocol = Protocol.model_validate({name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise UserError(
-            f"--{str(fault['loc'][0]).replace('_', '-')} {fault['msg'][fault['msg'].find('should') :]}."
-        ) from None
-    entries = read_entries(labels, Path(), (), multi_label=True)
-    splits = {entry.split for entry in entries}
-    wanted = split_name(split) if split else "test" if "test" in splits else "validation"
-    if wanted not in splits and splits != {None}:
-        raise UserError(
-            f'{listing(labels)} has no split "{wanted}". Give --split as one of: {listing(sorted(map(str, splits)))}.'
-        )
-    result = evaluation.evaluate(
-        read_predictions(predictions), [e for e in entries if e.split in (wanted, None)], protocol
-    )
+    protocol = {"matching": matching, "ambiguous": ambiguous, "exclude": exclude, "grid_seconds": grid_seconds}
+    result = project.evaluate(predictions, labels, split, tiou=tiou, **protocol)
     for note in result["notes"]:
         say(note)
     print_json(result) if as_json else print_maps({predictions.name: result})

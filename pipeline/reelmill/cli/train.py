@@ -47,6 +47,8 @@ def print_results(results: dict[str, dict[str, Any]]) -> None:
     print_maps({name: result for name, result in results.items() if result.get("map")})
     for name, result in results.items():
         print(f"{name} predicts with {result.get('method') or result['model']}, and is saved in {result['folder']}")
+        if result["report"]:
+            print(f"Its report is {result['report']}")
 
 
 def _print_accuracies(results: dict[str, dict[str, Any]]) -> None:

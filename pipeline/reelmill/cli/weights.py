@@ -5,7 +5,7 @@ import typer
 
 from reelmill.cli.options import AsJson
 from reelmill.cli.output import print_json
-from reelmill.errors import UserError, suggestion
+from reelmill.project import fetch_weights
 
 
 def weights(
@@ -17,11 +17,7 @@ def weights(
     from reelmill.weights.named import named_checkpoints, weights_folder
 
     known = named_checkpoints()
-    for name in names or ():
-        if name not in known:
-            raise UserError(f'There are no weights called "{name}". {suggestion(name, known)}')
-    for name in known if everything else names or ():
-        known[name].fetch()
+    fetch_weights(*(known if everything else names or ()))
     shown = [known[name] for name in names or known]
     if as_json:
         print_json(

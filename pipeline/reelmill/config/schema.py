@@ -78,9 +78,9 @@ def _thresholds(value: Any) -> Any:
 class Protocol(Settings):
     """How segments are scored."""
 
-    tiou: Annotated[list[Annotated[float, Field(gt=0, le=1)]], BeforeValidator(_thresholds)] = Field(
-        [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], min_length=1, max_length=100
-    )
+    tiou: Annotated[
+        list[Annotated[float, Field(gt=0, le=1)]], BeforeValidator(_thresholds, list[float] | float | str)
+    ] = Field([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], min_length=1, max_length=100)
     matching: Literal["activitynet", "thumos14"] = "activitynet"
     ambiguous: Literal["count", "excuse", "drop"] | None = None
     exclude: OneOrMore = []

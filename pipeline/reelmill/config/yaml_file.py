@@ -1,11 +1,12 @@
 """Reading YAML as plain data, and remembering each key's line."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from reelmill.config.loader import Loader
+from reelmill.config.overrides import apply_override
 from reelmill.errors import UserError
 from reelmill.files import read_text
 
@@ -16,16 +17,6 @@ MAX_VALUES = 100_000
 Place = tuple[str | int, ...]
 
 
-class _Loader(yaml.SafeLoader):
-    pass
-
-
-# YAML 1.1 takes 1e-3 for text.
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]*\d[eE][-+]?\d+$"), "-+.0123456789")
-# A folder may be called 2024-01-31.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,7 +24,7 @@ class YamlFile:
         self._overridden: list[Place] = []
         self._values = 0
         try:
-            loader = _Loader(read_text(path, MAX_MEGABYTES))
+            loader = Loader(read_text(path, MAX_MEGABYTES))
             root = loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise UserError(f"{path} should hold settings such as `videos:` and `stages:`. See `reelmill init`.")
@@ -49,31 +40,13 @@ class YamlFile:
             raise UserError(f"{path} is nested more than {MAX_DEPTH} deep.") from None
 
     def override(self, text: str) -> None:
-        """`stages.flow.preset=fast`. The value is YAML, and an empty one removes the setting."""
-        name, has_value, written = text.partition("=")
-        *parents, last = place = tuple(name.strip().split("."))
-        if not has_value or not all(place):
-            raise UserError(f'--set needs a key and a value, as in --set stages.flow.preset=fast, not "{text}".')
-        try:
-            value = yaml.load(written, _Loader)
-        except (yaml.YAMLError, ValueError, RecursionError):
-            raise UserError(f"--set {name}: the value is not valid YAML. Put it in double quotes.") from None
-        section = self.content
-        for depth, key in enumerate(parents, 1):
-            if not isinstance(section.get(key) or {}, dict):
-                raise UserError(f"--set {name}: {'.'.join(parents[:depth])} holds no settings. Set it as a whole.")
-            # A copy, because a YAML anchor may share the section with other stages.
-            section[key] = section = dict(section.get(key) or {})
-        if written.strip():
-            section[last] = value
-        elif section.pop(last, None) is None:
-            raise UserError(f"--set {name}= would remove a setting that {self.path} does not have. Check the name.")
-        self._overridden.append(place)
+        self._overridden.append(apply_override(self.content, text))
 
     def complaint(self, place: Place, problem: str) -> str:
         """`stages.yaml:7: stages.flow.bound <problem>`."""
+        is_new_section = place[:-1] not in self._lines and len(place) > 1
         if any(
-            place[: len(each)] == each or (each[: len(place)] == place and place not in self._lines)
+            place[: len(each)] == each or (is_new_section and each[: len(place) - 1] == place[:-1])
             for each in self._overridden
         ):
             return f"--set {'.'.join(map(str, place))} {problem}"

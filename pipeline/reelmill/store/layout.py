@@ -98,6 +98,9 @@ class Store:
     def models(self) -> Path:
         return self.root / "models"
 
+    def fit(self, digest: str) -> Path:
+        return self.models / "fits" / f"{digest}.safetensors"
+
     @property
     def runs(self) -> Path:
         return self.root / "runs"

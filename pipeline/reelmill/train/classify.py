@@ -143,6 +143,17 @@ class ClassificationRun:
                 for name, method in (self.alone | self.fusions).items()
             },
             "result": result,
+            "curves": {
+                name: {
+                    "is_linear": method.models[0].is_linear,
+                    "losses": [
+                        self.tensors(self.fit(method.models[0], seed))["curve"].tolist()
+                        for seed in range(self.settings.seeds)
+                    ],
+                }
+                for name, method in (self.alone | self.fusions).items()
+                if method.rule is None
+            },
         }
         about = {
             "ids": np.array(cohort.ids)[test],

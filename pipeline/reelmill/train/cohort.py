@@ -1,13 +1,10 @@
 """Which samples an experiment trains, validates and tests on."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from reelmill.config import Config
 from reelmill.config.schema import Classification, Experiment
@@ -16,12 +13,10 @@ from reelmill.files import json_digest
 from reelmill.labels import load_labels
 from reelmill.labels.entry import Entry
 from reelmill.reader import StageStreams
-from reelmill.split_names import split_name
 from reelmill.train.inputs import Input
+from reelmill.train.roles import groups_of, roles_of
 from reelmill.train.splits import Fold, grouped_folds
 
-# One in this many is held out as the test, where the labels name none.
-TEST_FOLDS = 5
 # Beyond this many training samples, one fold says enough.
 MAX_CROSS_VALIDATED = 10_000
 
@@ -82,8 +77,8 @@ def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]
     names = {sample_id: item.name for sample_id, item in (samples if sources else streams[0].samples).items()}
     labels = load_labels(sources, config.folder, names, multi_label)
     entries, notes = labels.entries, list[str]()
-    groups = _groups(entries, [samples[entry.video].content for entry in entries])
-    roles = _roles(experiment, entries, groups, notes)
+    groups = groups_of(entries, [samples[entry.video].content for entry in entries])
+    roles = roles_of(entries, groups, notes, experiment.train_split, experiment.test_split)
 
     finished = {stream.name: set(stream) for stream in streams}
     usable = set.union(*finished.values())
@@ -132,50 +127,6 @@ def _check_joined(streams: list[StageStreams]) -> None:
                 f'{first.name} and {stream.name} share no sample: their ids are like "{next(iter(first.samples))}" '
                 f'and "{next(iter(stream.samples))}". Give the files of one sample the same name.'
             )
-
-
-def _groups(entries: list[Entry], contents: list[str]) -> np.ndarray:
-    """A number for each sample. Samples share it if they share a named group, or are copies of one file."""
-    firsts: dict[tuple[str, str], int] = {}
-    links = [
-        (index, firsts.setdefault(tie, index))
-        for index, (entry, content) in enumerate(zip(entries, contents, strict=True))
-        for tie in (("content", content), ("group", (entry.group or "").casefold()))
-        if tie[1]
-    ]
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(entries), len(entries)))
-    return connected_components(graph, directed=False)[1]
-
-
-def _roles(experiment: Experiment, entries: list[Entry], groups: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Decided on all labelled samples, so that a failed video moves no other one. "" is for no role."""
-    if not any(entry.split for entry in entries):
-        if experiment.train_split or experiment.test_split:
-            raise UserError("The labels have no splits for `train_split` or `test_split` to name. Add a split column.")
-        roles = np.full(len(entries), "train", "U10")
-        roles[grouped_folds(np.array([entry.label for entry in entries]), groups, 0, TEST_FOLDS)[0][1]] = "test"
-        notes.append(
-            f"The labels have no split, so the test is {count(sum(roles == 'test'), 'sample')}, held out by group."
-        )
-        return roles
-    splits = Counter(entry.split for entry in entries)
-    train_split, test_split = split_name(experiment.train_split or "train"), split_name(experiment.test_split or "test")
-    # As in THUMOS14, whose untrimmed training videos are called so.
-    if not experiment.train_split and splits.keys() == {"validation", "test"} and test_split == "test":
-        train_split = "validation"
-    # As in Kinetics and ActivityNet, whose results are reported on it.
-    if not experiment.test_split and "test" not in splits and "validation" in splits and train_split != "validation":
-        test_split = "validation"
-        notes.append('The labels have no split "test", so "validation" is the test, and nothing is chosen on it.')
-    for setting, split in (("train_split", train_split), ("test_split", test_split)):
-        if split not in splits:
-            raise UserError(
-                f'No labelled sample is in the split "{split}". Set `{setting}` to one of: {listing(splits)}.'
-            )
-    by_split = {"validation": "validation", train_split: "train", test_split: "test"}
-    if unused := [f'{number} in "{split}"' for split, number in splits.items() if split not in by_split]:
-        notes.append(f"Left out the samples of other splits: {listing(unused)}.")
-    return np.array([by_split.get(entry.split or "", "") for entry in entries])
 
 
 def _check(cohort: Cohort, streams: list[StageStreams]) -> None:

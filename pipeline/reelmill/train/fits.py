@@ -56,4 +56,4 @@ class Fit:
         )
 
     def path(self, store: Store) -> Path:
-        return store.models / "fits" / f"{self.digest}.safetensors"
+        return store.fit(self.digest)

@@ -25,7 +25,7 @@ from reelmill.train.localize.fitting import fit_localizer
 from reelmill.train.localize.sequences import Videos
 from reelmill.train.methods import Model
 from reelmill.train.networks import FusedNetwork, StreamNetwork
-from reelmill.train.optimising import Course, Load, class_loss, default_epochs, in_batches, output_loss
+from reelmill.train.optimising import Course, Load, class_loss, default_epochs, in_batches, output_loss, restored
 from reelmill.train.preparing import crop_together
 from reelmill.train.splits import grouped_folds
 from reelmill.train.steps import Steps
@@ -44,11 +44,7 @@ def build(model: Model, classes: int, state: Mapping[str, Tensor] | None = None)
         network = StreamNetwork(model.inputs[0], classes)
     else:
         network = FusedNetwork(model.inputs, str(model.fusion), classes)
-    if state:
-        network.load_state_dict(
-            {name.removeprefix("model."): t for name, t in state.items() if name.startswith("model.")}
-        )
-    return network.eval()
+    return restored(network, state)
 
 
 @torch.no_grad()
@@ -93,10 +89,11 @@ class Fitter:
                 {},
             )
         with self._store.writing():
-            return fit_localizer(fit, self._videos[1], self._device.name, fit.path(self._store)), {}
+            localizer, curve = fit_localizer(fit, self._videos[1], self._device.name, fit.path(self._store))
+        return localizer, {"curve": curve}
 
     def _classifier(self, fit: Fit) -> tuple[nn.Module, dict[str, Tensor]]:
-        """With its "logits" for the test samples, and its "held_out" logits."""
+        """With its "logits" for the test samples, its "held_out" logits, and its learning "curve"."""
         cohort, samples, load = fit.cohort, fit.training_samples, partial(self._load, self._batches(fit))
         if len(samples) < 2:
             names = " or ".join(spec.name for spec in fit.model.used_inputs)
@@ -106,16 +103,16 @@ class Fitter:
         network = build(fit.model, len(cohort.classes)).to(self._device.name)
         scores = {name: torch.full((len(targets), len(cohort.classes)), torch.nan) for name in ("logits", "held_out")}
         if isinstance(network, LinearClassifier):
-            scores["held_out"] = self._fit_linear(fit, network, load, targets)
+            scores["held_out"], scores["curve"] = self._fit_linear(fit, network, load, targets)
         else:
-            self._fit_network(fit, network, load, targets)
+            scores["curve"] = self._fit_network(fit, network, load, targets)
             if len(held := cohort.indices("validation") if fit.fold is None else fit.folds[fit.fold][1]):
                 scores["held_out"][held] = logits_of(network, load(in_batches(held)))
         if fit.fold is None:
             scores["logits"][cohort.indices("test")] = logits_of(network, load(in_batches(cohort.indices("test"))))
         return network, scores
 
-    def _fit_linear(self, fit: Fit, network: LinearClassifier, load: Load, targets: Tensor) -> Tensor:
+    def _fit_linear(self, fit: Fit, network: LinearClassifier, load: Load, targets: Tensor) -> tuple[Tensor, Tensor]:
         for index, prepare in enumerate(network.prepares):
             prepare.fit(batch[index] for batch in load(_some(fit.training_samples)))  # type: ignore[operator]
         usable = fit.cohort.has_any(fit.model.inputs)
@@ -124,9 +121,9 @@ class Fitter:
         folds = [(train, held) for train, held in folds if len(train) and len(held)]
         if not folds:
             raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
-        return fit_linear(network.linear, fit.model.inputs[0].encoder, means, targets, folds).cpu()
+        return fit_linear(network.linear, fit.model.inputs[0].encoder, means, targets, folds)
 
-    def _fit_network(self, fit: Fit, network: nn.Module, load: Load, targets: Tensor) -> None:
+    def _fit_network(self, fit: Fit, network: nn.Module, load: Load, targets: Tensor) -> Tensor:
         samples, classes = fit.training_samples, len(fit.cohort.classes)
         parents = [
             build(each.model, classes, load_file(each.path(self._store))).to(targets.device) for each in fit.parents
@@ -157,7 +154,7 @@ class Fitter:
 
         checkpoint = fit.path(self._store).with_suffix(".partial")
         with self._store.writing():
-            Course(
+            return Course(
                 lambda random: in_batches(random.permutation(samples)), load, loss, epochs, fit.seed, checkpoint
             ).run(trainee)
 

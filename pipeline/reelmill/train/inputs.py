@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ INSPECTED_SAMPLES = 50
 MAX_STEPS = {"vectors": 64, "skeleton": 32, "heatmaps": 12}
 MIN_SEQUENCE_ROWS = 8
 MIN_JOINTS = 5
+# Wider inputs are a network's features, which already span some time, and not raw readings.
+MAX_RAW_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,15 @@ class Input:
     encoder: str
     # The titles of a table's columns, joined. Every sample that has titles must have these.
     columns: str | None = None
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Input":
+        return replace(cls(**content), shape=tuple(content["shape"]))
+
+    @property
+    def width(self) -> int:
+        """Of a prepared step. A skeleton gains its velocities."""
+        return 2 * int(np.prod(self.shape)) if self.form == "skeleton" else self.shape[0]
 
     def as_sequence(self) -> "Input":
         """Early fusion and distillation need a network, also for a stream that alone gets a linear model."""

@@ -25,7 +25,7 @@ class LinearClassifier(nn.Module):
     def __init__(self, specs: tuple[Input, ...], classes: int) -> None:
         super().__init__()
         self.prepares = nn.ModuleList(Prepare(spec) for spec in specs)
-        self.linear = nn.Linear(sum(Prepare(spec).width for spec in specs), classes)
+        self.linear = nn.Linear(sum(spec.width for spec in specs), classes)
 
     def means(self, streams: list[Steps]) -> Tensor:
         return torch.cat(
@@ -74,8 +74,13 @@ def fit_svm(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float
         linear.weight[index], linear.bias[index] = torch.tensor(svm.coef_[0]), float(svm.intercept_[0])
 
 
-def fit_linear(linear: nn.Linear, encoder: str, features: Tensor, targets: Tensor, folds: list[Fold]) -> Tensor:
-    """Fit `linear` on the folds' training samples. Return (samples, classes) held-out logits, or NaN."""
+def fit_linear(
+    linear: nn.Linear, encoder: str, features: Tensor, targets: Tensor, folds: list[Fold]
+) -> tuple[Tensor, Tensor]:
+    """Fit `linear` on the folds' training samples.
+
+    Return (samples, classes) held-out logits, or NaN, and the held-out loss at each penalty that was tried.
+    """
     fit_one = fit_svm if encoder == "svm" else fit_logistic
     models = [nn.Linear(linear.in_features, linear.out_features, device=features.device) for _ in folds]
     for parameter in (each for model in (linear, *models) for each in model.parameters()):
@@ -97,4 +102,4 @@ def fit_linear(linear: nn.Linear, encoder: str, features: Tensor, targets: Tenso
         parameter.data *= sharpness
     held_logits = torch.full((len(targets), linear.out_features), torch.nan, device=logits.device)
     held_logits[held_out] = sharpness * logits
-    return held_logits
+    return held_logits.cpu(), torch.tensor([loss for loss, *_ in trials])

@@ -35,8 +35,7 @@ class Model:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Model":
-        inputs = tuple(Input(**spec | {"shape": tuple(spec["shape"])}) for spec in content["inputs"])
-        return cls(inputs, content["fusion"], content["epochs"])
+        return cls(tuple(map(Input.from_json, content["inputs"])), content["fusion"], content["epochs"])
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -24,12 +25,20 @@ SIDE_WEIGHT = 0.5
 UPDATES, MIN_EPOCHS, MAX_EPOCHS = 800, 20, 80
 CHECKPOINT_SECONDS = 120
 
+Network = TypeVar("Network", bound=nn.Module)
 # Batches of sample indices -> each batch's streams, on the device.
 Load = Callable[[list[np.ndarray]], Iterator[list[Steps]]]
 
 
 def default_epochs(samples: int) -> int:
     return min(max(round(UPDATES * BATCH / samples), MIN_EPOCHS), MAX_EPOCHS)
+
+
+def restored(network: Network, tensors: Mapping[str, Tensor] | None) -> Network:
+    """For inference, with the weights among a fit's `tensors` if they are given."""
+    if tensors:
+        network.load_state_dict({n.removeprefix("model."): t for n, t in tensors.items() if n.startswith("model.")})
+    return network.eval()
 
 
 def in_batches(indices: np.ndarray) -> list[np.ndarray]:
@@ -61,17 +70,19 @@ class Course:
     seed: int
     checkpoint: Path
 
-    def run(self, model: nn.Module) -> None:
+    def run(self, model: nn.Module) -> Tensor:
+        """(epochs,): the mean loss of each."""
         device = next(model.parameters()).device.type
         has_bfloat16 = device != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
         scaler = torch.GradScaler(device, enabled=not has_bfloat16)
         optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         saved_at = time.monotonic()
         model.train()
-        for epoch in range(self._restore(model, optimiser), self.epochs):
+        curve = self._restore(model, optimiser)
+        for epoch in range(len(curve), self.epochs):
             random = np.random.default_rng([self.seed, epoch])
             torch.manual_seed(random.integers(2**62))
-            batches = self.shuffle(random)
+            batches, total = self.shuffle(random), torch.zeros((), device=device)
             for number, (batch, streams) in enumerate(zip(batches, self.load(batches), strict=True), 1):
                 progress = (epoch + number / (len(batches) + 1)) / self.epochs
                 rate = LEARNING_RATE * min(progress / WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
@@ -84,33 +95,34 @@ class Course:
                 scaler.scale(loss).backward()
                 scaler.step(optimiser)
                 scaler.update()
+                total += loss.detach()
+            curve = torch.cat([curve, total.cpu()[None] / len(batches)])
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = time.monotonic()
-                self._save(model, optimiser, epoch + 1)
+                self._save(model, optimiser, curve)
         model.eval()
+        return curve
 
-    def _save(self, model: nn.Module, optimiser: torch.optim.Optimizer, epochs_done: int) -> None:
+    def _save(self, model: nn.Module, optimiser: torch.optim.Optimizer, curve: Tensor) -> None:
         tensors = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}.{name}": tensor for name, tensor in state.items()}
         with atomically(self.checkpoint) as path:
             path.write_bytes(
-                save(
-                    {name: t.cpu().contiguous() for name, t in tensors.items()}
-                    | {"epochs.done": torch.tensor(epochs_done)}
-                )
+                save({name: t.cpu().contiguous() for name, t in tensors.items()} | {"epochs.curve": curve})
             )
 
-    def _restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    def _restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> Tensor:
+        """The losses of the epochs that are done."""
         if not self.checkpoint.exists():
-            return 0
+            return torch.zeros(0)
         groups: dict[str, dict[str, Tensor]] = {}
         for name, tensor in load_file(self.checkpoint).items():
             group, _, key = name.partition(".")
             groups.setdefault(group, {})[key] = tensor
         model.load_state_dict(groups.pop("model"))
-        epochs_done = int(groups.pop("epochs")["done"])
+        curve = groups.pop("epochs")["curve"]
         optimiser.load_state_dict(
             optimiser.state_dict() | {"state": {int(index): state for index, state in groups.items()}}
         )
-        return epochs_done
+        return curve

@@ -15,6 +15,7 @@ from reelmill.train.fitter import build, logits_of
 from reelmill.train.localize.design import Design
 from reelmill.train.localize.experiment import as_segments
 from reelmill.train.localize.fitting import build_localizer, find_segments
+from reelmill.train.localize.localizer import Localizer
 from reelmill.train.localize.segments import as_results
 from reelmill.train.localize.sequences import Videos
 from reelmill.train.methods import Model
@@ -38,10 +39,14 @@ def predict(
     )
 
 
+def saved_localizers(saved: SavedExperiment) -> tuple[Design, list[Localizer]]:
+    design = Design.from_json(saved.record["design"])
+    return design, [build_localizer(design, saved.state(f"{seed}.")) for seed in saved.record["seeds"]]
+
+
 def _localize(saved: SavedExperiment, files: Sequence[str]) -> dict[str, Any]:
     """In ActivityNet's result layout, which `evaluate` reads."""
-    design = Design.from_json(saved.record["design"])
-    localizers = [build_localizer(design, saved.state(f"{seed}.")) for seed in saved.record["seeds"]]
+    design, localizers = saved_localizers(saved)
     with saved.extracted(files, [spec.name for spec in design.inputs]) as (streams, ids, failed):
         videos = Videos([streams.get(spec.name) for spec in design.inputs], design, ids)
         found = [

@@ -68,7 +68,7 @@ class Prepare(nn.Module):
     def __init__(self, spec: Input) -> None:
         super().__init__()
         self.form = spec.form
-        self.width = torch.Size(spec.shape).numel() * 2 if spec.form == "skeleton" else spec.shape[0]
+        self.width = spec.width
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("spread", torch.ones(self.width))
 

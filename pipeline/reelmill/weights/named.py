@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
@@ -10,7 +11,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from urllib.request import urlopen
 
-from reelmill.errors import UserError
+from reelmill.errors import UserError, suggestion
 from reelmill.files import atomically, file_digest
 from reelmill.weights import Identity
 
@@ -87,3 +88,10 @@ def named_checkpoints() -> dict[str, Checkpoint]:
     return {
         checkpoint.label: checkpoint for entry in entry_points(group="reelmill.weights") for checkpoint in entry.load()
     }
+
+
+def checkpoints_called(names: Sequence[str]) -> list[Checkpoint]:
+    known = named_checkpoints()
+    if unknown := [name for name in names if name not in known]:
+        raise UserError(f'There are no weights called "{unknown[0]}". {suggestion(unknown[0], known)}')
+    return [known[name] for name in names]

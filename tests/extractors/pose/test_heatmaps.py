@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill.errors import SampleError
+from reelmill.skeletons import COCO_17, limbs_of
 from reelmill_extractors.pose.heatmaps import Heatmaps
-from reelmill_extractors.pose.layouts import COCO_17, limbs_of
 from tests.references.looped_heatmaps import looped_maps
 
 

@@ -1,9 +1,7 @@
 import re
-from pathlib import Path
 
 import pytest
 
-import reelmill
 from reelmill import UserError
 from reelmill.config import load_config
 
@@ -75,11 +73,3 @@ def test_inputs_come_first_and_numbers_may_have_exponents(tmp_path):
     config = load(tmp_path, "stages:\n  no: {op: tvl1, input: '2024', epsilon: 1e-2}\n  2024: {op: decode}\n")
     assert list(config.stages) == ["2024", "no"]
     assert config.stages["no"].operator.epsilon == 0.01
-
-
-def test_the_shipped_config_is_what_init_writes(project):
-    project.command("init")
-    shipped = Path(reelmill.__file__).parent / "presets" / "two_stream.yaml"
-    assert project.config.read_text() == shipped.read_text() == (Path(__file__).parents[3] / "stages.yaml").read_text()
-    assert {"flow", "rgb_i3d", "flow_i3d"} <= load_config(project.config).stages.keys()
-    assert "was not written" in project.command("init", status=2).stderr

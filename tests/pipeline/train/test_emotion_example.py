@@ -13,7 +13,7 @@ from tests.helpers import tone, write_video_with_sound
 
 
 def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):
-    config = yaml.safe_load((Path(__file__).parents[3] / "docs/examples/emotion.yaml").read_text())
+    config = yaml.safe_load((Path(__file__).parents[3] / "pipeline/reelmill/presets/emotion.yaml").read_text())
     # Networks of the real layouts, but seeded, and narrow enough to be quick.
     widths = "reelmill_extractors.backbones.c3d_network.WIDTHS"
     monkeypatch.setattr(widths, dict.fromkeys(["1a", "2a", "3a", "3b", "4a", "4b", "5a"], 4) | {"5b": 512})

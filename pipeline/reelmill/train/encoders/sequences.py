@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.train.encoders import WIDTH
-from reelmill.train.inputs import Input
+from reelmill.train.inputs import MAX_RAW_WIDTH, Input
 from reelmill.train.layers import ChannelNorm, TimeConv
 from reelmill.train.steps import Steps
 
@@ -12,8 +12,6 @@ DROPOUT = 0.1
 HEADS = 4
 # The first stage strides over steps, so that the later ones see at most a quarter of 64.
 MAX_STRIDE, MIN_STEPS = 4, 16
-# Wider inputs are features that already span some time, and get a kernel of one.
-MAX_RAW_WIDTH = 400
 
 
 class TemporalConv(nn.Module):

@@ -21,7 +21,7 @@ class Design:
     inputs: tuple[Input, ...]
     rows_a_second: float
     classes: int
-    # Whether some training videos show no action, or there is only one class.
+    # Whether some training videos show no action.
     has_background_videos: bool
     settings: LocalizerSettings
     # (classes, F), for the prototypes' graph network. None is one-hot.
@@ -32,7 +32,7 @@ class Design:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Design":
-        inputs = tuple(Input(**spec | {"shape": tuple(spec["shape"])}) for spec in content["inputs"])
+        inputs = tuple(map(Input.from_json, content["inputs"]))
         parts: dict[str, Any] = {"inputs": inputs, "settings": LocalizerSettings(**content["settings"])}
         return cls(**content | parts)
 
@@ -53,4 +53,4 @@ class LocalizerFit:
         return json_digest([TRAINING_VERSION, design, streams, self.cohort.digest, self.seed])
 
     def path(self, store: Store) -> Path:
-        return store.models / "fits" / f"{self.digest}.safetensors"
+        return store.fit(self.digest)

@@ -18,6 +18,7 @@ from reelmill.train.cohort import assemble
 from reelmill.train.inputs import INSPECTED_SAMPLES, describe
 from reelmill.train.localize.design import Design, LocalizerFit
 from reelmill.train.localize.evaluation import evaluate
+from reelmill.train.localize.mistakes import worst_mistakes
 from reelmill.train.localize.segments import Segment, as_results
 from reelmill.train.saving import RECORD, save_experiment, saved_result
 
@@ -70,9 +71,11 @@ class LocalizationRun:
         return saved_result(self.config, self.folder)
 
     def _score_and_save(self) -> None:
+        import torch
         from safetensors.torch import load_file
 
         from reelmill.train.localize.fitting import build_localizer, find_segments
+        from reelmill.train.localize.rpn import co_occurrence
         from reelmill.train.localize.sequences import Videos
 
         cohort, ids = self.cohort, [self.cohort.ids[index] for index in self.cohort.indices("test")]
@@ -101,12 +104,16 @@ class LocalizationRun:
             "notes": cohort.notes
             + (scores[0]["notes"] if scores else ["The test videos have no segments, so there is no mAP."]),
         }
+        graph = co_occurrence(torch.tensor(cohort.targets[cohort.indices("train")]).float())
         record = {
             "experiment": self.settings.model_dump(),
             "seeds": list(range(self.settings.seeds)),
             "classes": cohort.classes,
             "design": self.design.to_json(),
             "result": result,
+            "curves": {self.settings.model: {"is_linear": False, "losses": [t["curve"].tolist() for t in saved]}},
+            "co_occurrence": [[i, j, round(float(graph[i, j]), 3)] for i, j in graph.nonzero().tolist()],
+            "mistakes": worst_mistakes(by_seed[0], truth),
         }
         weights = {
             f"{seed}.{key}": t.numpy()

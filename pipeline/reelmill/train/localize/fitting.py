@@ -15,7 +15,7 @@ from reelmill.train.localize.mil import Mil
 from reelmill.train.localize.proposals import propose
 from reelmill.train.localize.rpn import Rpn
 from reelmill.train.localize.sequences import BATCH, Videos, by_length
-from reelmill.train.optimising import Course
+from reelmill.train.optimising import Course, restored
 from reelmill.train.steps import Steps
 
 MODELS: dict[str, Callable[[Design], Localizer]] = {"auto": Auto, "rpn": Rpn, "mil": Mil}
@@ -27,15 +27,11 @@ MIN_VIDEO_SCORE = 0.02
 
 
 def build_localizer(design: Design, state: Mapping[str, Tensor] | None = None) -> Localizer:
-    localizer = MODELS[design.settings.model](design)
-    if state:
-        localizer.load_state_dict(
-            {name.removeprefix("model."): t for name, t in state.items() if name.startswith("model.")}
-        )
-    return localizer.eval()
+    return restored(MODELS[design.settings.model](design), state)
 
 
-def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Path) -> Localizer:
+def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Path) -> tuple[Localizer, Tensor]:
+    """Also the loss of each epoch."""
     samples, settings = fit.cohort.indices("train"), fit.design.settings
     targets = torch.as_tensor(fit.cohort.targets, device=device).float()
     lengths = np.zeros(len(targets))
@@ -51,17 +47,20 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
         prepare.fit(videos[index][stream].to(device) for index in some)  # type: ignore[operator]
     localizer.begin(targets[samples])
 
-    def train(stage: int, pseudo_labels: dict[int, Tensor] | None) -> None:
+    def train(stage: int, pseudo_labels: dict[int, Tensor] | None) -> Tensor:
         def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
             return localizer.loss([stream.to(device) for stream in streams], targets[batch])
 
         load, path = partial(videos.training_batches, extra=pseudo_labels), checkpoint.with_suffix(f".{stage}.partial")
-        Course(partial(by_length, samples, lengths), load, loss, epochs, 2 * fit.seed + stage, path).run(localizer)
+        return Course(partial(by_length, samples, lengths), load, loss, epochs, 2 * fit.seed + stage, path).run(
+            localizer
+        )
 
-    train(0, None)
+    curves = [train(0, None)]
     if settings.model == "auto" and settings.auto.second_stage:
-        train(1, {index: pseudo_labels_of(localizer, videos[index], targets[index]) for index in samples.tolist()})
-    return localizer
+        labels = {index: pseudo_labels_of(localizer, videos[index], targets[index]) for index in samples.tolist()}
+        curves.append(train(1, labels))
+    return localizer, torch.cat(curves)
 
 
 @torch.no_grad()
@@ -73,11 +72,17 @@ def pseudo_labels_of(localizer: Localizer, video: list[Steps], classes: Tensor) 
 
 
 @torch.no_grad()
-def find_segments(localizers: list[Localizer], video: list[Steps]) -> np.ndarray:
-    """(segments, 4): class, start and end in seconds, and score. Several localisers' activations are averaged."""
+def mean_activations(localizers: list[Localizer], video: list[Steps]) -> tuple[np.ndarray, np.ndarray]:
+    """(T, classes) and (classes,)."""
     device = str(next(localizers[0].parameters()).device)
     results = [localizer([stream.to(device) for stream in video]) for localizer in localizers]
     rows, scores = (torch.cat(each).mean(dim=0).cpu().numpy() for each in zip(*results, strict=True))
+    return rows, scores
+
+
+def find_segments(localizers: list[Localizer], video: list[Steps]) -> np.ndarray:
+    """(segments, 4): class, start and end in seconds, and score."""
+    rows, scores = mean_activations(localizers, video)
     seconds_a_row = float(video[0].span[0, 1]) / len(rows)
     found = [np.zeros((0, 4))]
     for label in np.flatnonzero(scores >= min(MIN_VIDEO_SCORE, scores.max())):

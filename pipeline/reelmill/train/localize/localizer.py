@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from reelmill.train.inputs import MAX_RAW_WIDTH
 from reelmill.train.layers import TimeConv
 from reelmill.train.localize.design import Design
 from reelmill.train.preparing import Prepare
@@ -14,7 +15,6 @@ from reelmill.train.steps import Steps, any_of
 
 # The embedding sees about this much around a row, or three rows if they are longer.
 CONTEXT_SECONDS = 2.0
-MAX_RAW_WIDTH = 400
 # An action is taken to fill at least one row in this many.
 TOP_SHARE = 8
 
@@ -73,7 +73,7 @@ class Localizer(nn.Module):
         super().__init__()
         self.design = design
         self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)
-        widths = [Prepare(spec).width for spec in design.inputs]
+        widths = [spec.width for spec in design.inputs]
         self.groups = (
             [list(range(len(widths)))] if design.settings.fusion == "early" else [[n] for n in range(len(widths))]
         )

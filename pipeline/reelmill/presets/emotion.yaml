@@ -1,5 +1,10 @@
 # The audio-visual emotion hybrid of Fan et al. (EmotiW 2016): three models, weighted on validation.
+# Relative paths start at this file's folder.
+
+# Videos with their sound. One without a face or a sound track is classified from the rest.
 videos: data/videos
+store: features
+# Columns video and label, and group for the speaker.
 labels: data/labels.csv
 
 stages:

@@ -1,0 +1,90 @@
+"""The config's labels, for the samples of an export."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reelmill.errors import UserError, listing
+from reelmill.exchange.selection import Selection
+from reelmill.labels import load_labels
+from reelmill.reader import StageStreams
+from reelmill.train.roles import groups_of, roles_of
+
+
+class Action(NamedTuple):
+    label: str
+    # None for a label of the whole video.
+    segment: tuple[float, float] | None
+
+    def seconds(self, duration_seconds: float) -> list[float]:
+        return list(self.segment or (0.0, duration_seconds))
+
+
+@dataclass
+class Video:
+    # As in training: "train", "validation" or "test".
+    role: str
+    # As the labels call it.
+    split: str
+    actions: list[Action] = field(default_factory=list)
+    ambiguous: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({action.label for action in self.actions})
+
+
+@dataclass
+class Annotations:
+    videos: dict[str, Video]
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for video in self.videos.values() for label in video.labels})
+
+    def ids_in(self, role: str) -> list[str]:
+        return [sample_id for sample_id, video in self.videos.items() if video.role == role]
+
+
+def annotate(
+    selection: Selection, streams: list[StageStreams], roles: tuple[str, ...] = ("train", "validation", "test")
+) -> Annotations:
+    """The samples that have all the streams, with the splits that `train` would use."""
+    config, ids, samples = selection.config, selection.complete_ids(streams), streams[0].samples
+    if not config.labels and len({sample_id.rpartition("/")[0] for sample_id in ids}) == 1:
+        selection.notes.append("There are no labels, so every sample is a test sample without annotations.")
+        return Annotations({sample_id: Video("test", "test") for sample_id in ids})
+    labels = load_labels(config.labels, config.folder, {key: item.name for key, item in samples.items()}, True)
+    groups = groups_of(labels.entries, [samples[entry.video].content for entry in labels.entries])
+    found = zip(labels.entries, roles_of(labels.entries, groups, selection.notes).tolist(), strict=True)
+    videos = {entry.video: Video(role, entry.split or role) for entry, role in found if role in roles}
+    for entry in (entry for entry in labels.everything if entry.video in videos and entry.label):
+        if entry.is_ambiguous and entry.segment:
+            videos[entry.video].ambiguous.append(entry.segment)
+        else:
+            videos[entry.video].actions.append(Action(entry.label, entry.segment))
+    selection.leave_out((e.video for e in labels.unmatched if e.split != "unused"), "with labels but no file")
+    selection.leave_out(set(ids) - videos.keys(), f"without labels in the splits to {' or '.join(roles)}")
+    if not videos.keys() & ids:
+        raise UserError(f"No labelled sample has {listing(s.name for s in streams)}. Run `reelmill run`.")
+    return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos})
+
+
+def check_timed(selection: Selection, annotations: Annotations) -> None:
+    """For fully supervised formats. Labels without any time are of trimmed clips, which are one segment each."""
+    actions = [(sample_id, action) for sample_id, video in annotations.videos.items() for action in video.actions]
+    untimed = [sample_id for sample_id, action in actions if not action.segment]
+    if untimed and len(untimed) < len(actions):
+        raise UserError(
+            f"{selection.format_name} trains on segments, but {listing(dict.fromkeys(untimed), 3)} have labels "
+            "without a start and an end. Add those, or export to cola or wtalc, which need none."
+        )
+    if untimed:
+        selection.notes.append("The labels have no times, so each covers its whole video.")
+
+
+def class_numbers(selection: Selection, annotations: Annotations) -> dict[str, int]:
+    """For formats with one class a sample. It is -1 without labels."""
+    numbers = {label: number for number, label in enumerate(annotations.classes)}
+    if odd := [key for key, video in annotations.videos.items() if numbers and len(video.labels) != 1]:
+        raise UserError(f"{selection.format_name} takes one class a sample, but {listing(odd, 3)} have more or none.")
+    return {key: numbers[video.labels[0]] if numbers else -1 for key, video in annotations.videos.items()}

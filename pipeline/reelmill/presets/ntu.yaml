@@ -1,0 +1,24 @@
+# NTU RGB+D from RGB and estimated pose, in the manner of RGBPose-Conv3D.
+# Relative paths start at this file's folder.
+
+# The folder of nturgbd_rgb_s001.zip and the rest, packed or unpacked.
+videos: data/rgb
+store: features
+# The class and the split come from each file's name. Also ntu60_xview, ntu120_xsub and ntu120_xset.
+labels: ntu60_xsub
+
+stages:
+  frames: {op: decode, short_side: 256, store: false}
+  rgb_i3d: {op: i3d, input: frames, weights: i3d.rgb_kinetics400, window: 16, stride: 8}
+
+  # People are small in these scenes, so pose gets larger frames. `reelmill export pyskl DIR` hands it to PYSKL.
+  large_frames: {op: decode, short_side: 540, store: false}
+  pose: {op: hrnet, input: large_frames, weights: hrnet_w32.coco, max_people: 2, detect_every: 5}
+  heatmaps: {op: heatmaps, input: pose, size: 56, store: false}
+
+  # The Kinect's own 3D skeletons, joined by name.
+  # skeleton: {op: ntu_skeleton, path: data/skeletons}
+
+experiments:
+  late: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: product}
+  early: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: lateral}

@@ -1,0 +1,84 @@
+"""What a sample's page shows along its timeline: features, and a localiser's findings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reelmill.alignment import rows_at
+from reelmill.config import Config
+from reelmill.errors import UserError
+from reelmill.labels import load_labels
+from reelmill.reader import Features
+from reelmill.report.drawing import feature_picture, png
+from reelmill.report.films import Span
+from reelmill.store.stream import Stream
+
+COLUMNS = 1200
+MAX_CLASSES = 8
+SHOWN_SCORE = 0.25
+
+
+class Strip(NamedTuple):
+    stage: str
+    shape: tuple[int, ...]
+    png: bytes
+
+
+class Bar(NamedTuple):
+    start_seconds: float
+    end_seconds: float
+    score: float = 1.0
+
+
+class Lane(NamedTuple):
+    """One class. `activation` holds (seconds, value) pairs."""
+
+    label: str
+    activation: list[tuple[float, float]]
+    predicted: list[Bar]
+    true: list[Bar]
+
+
+def strip(stage: str, stream: Stream, span: Span) -> Strip:
+    seconds = span.start_seconds + (np.arange(COLUMNS) + 0.5) / COLUMNS * span.seconds
+    rows, covered = rows_at(seconds, stream.start_seconds, stream.end_seconds)
+    used, columns = np.unique(rows, return_inverse=True)
+    picture = feature_picture(stream.take(used).reshape(len(used), -1))[:, columns]
+    alpha = np.broadcast_to(255 * covered, picture.shape[:2]).astype(np.uint8)
+    return Strip(stage, stream.shape, png(np.dstack([picture, alpha])))
+
+
+def lanes(config: Config, features: Features, experiment: str, sample_id: str) -> list[Lane]:
+    """The true classes, and then those that are most activated."""
+    from reelmill.train.localize.fitting import find_segments, mean_activations
+    from reelmill.train.localize.sequences import Videos
+    from reelmill.train.predicting import saved_localizers
+    from reelmill.train.saved import SavedExperiment, latest_folder
+
+    saved = SavedExperiment(latest_folder(config, experiment), config.run, inline=True)
+    if any(name not in features or features[name].key != key for name, key in saved.record["keys"].items()):
+        raise UserError(f"{experiment} was trained on other features than these. Run `reelmill train {experiment}`.")
+    design, localizers = saved_localizers(saved)
+    video = Videos([features[spec.name] for spec in design.inputs], design, [sample_id])[0]
+    (rows, scores), found = mean_activations(localizers, video), find_segments(localizers, video)
+    classes, truth = saved.record["classes"], _truth(config, features, experiment, sample_id)
+    ranked = [classes[n] for n in np.argsort(-scores) if scores[n] >= min(SHOWN_SCORE, scores.max())]
+    # Each point is the highest of its rows, so that thinning hides no short action.
+    firsts = np.arange(0, len(rows), len(rows) // (4 * COLUMNS) + 1)
+    seconds = ((firsts + np.diff(firsts, append=len(rows)) / 2) * float(video[0].span[0, 1]) / len(rows)).tolist()
+    result = []
+    for label in list(dict.fromkeys([*truth, *ranked]))[: max(MAX_CLASSES, len(truth))]:
+        number = classes.index(label) if label in classes else None
+        values = [] if number is None else np.maximum.reduceat(rows[:, number], firsts).tolist()
+        predicted = [Bar(*each[1:]) for each in found.tolist() if each[0] == number and each[3] >= SHOWN_SCORE]
+        result.append(Lane(label, list(zip(seconds, values, strict=False)), predicted, truth.get(label, [])))
+    return result
+
+
+def _truth(config: Config, features: Features, experiment: str, sample_id: str) -> dict[str, list[Bar]]:
+    settings, truth = config.experiments[experiment], dict[str, list[Bar]]()
+    names = {key: item.name for key, item in features[settings.inputs[0]].samples.items()}
+    for entry in load_labels(settings.labels or config.labels, config.folder, names, True).everything:
+        if entry.video == sample_id and entry.label:
+            truth.setdefault(entry.label, []).extend([Bar(*entry.segment)] if entry.segment else [])
+    return truth

@@ -1,0 +1,30 @@
+"""Scoring a file of predictions against a file of labels."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from reelmill.config.schema import Protocol
+from reelmill.errors import UserError, listing, suggestion
+from reelmill.labels import read_entries
+from reelmill.split_names import split_name
+from reelmill.train.localize.evaluation import evaluate
+from reelmill.train.localize.segments import read_predictions
+
+
+def evaluate_file(predictions: Path, labels: list[str], split: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    try:
+        protocol = Protocol.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        name, message = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+        if name not in Protocol.model_fields:
+            raise UserError(f"{name} is no option of evaluate. {suggestion(name, Protocol.model_fields)}") from None
+        raise UserError(f"--{name.replace('_', '-')} {message[message.find('should') :]}.") from None
+    entries = read_entries(labels, Path(), (), multi_label=True)
+    splits = {entry.split for entry in entries}
+    wanted = split_name(split) if split else "test" if "test" in splits else "validation"
+    if wanted not in splits and splits != {None}:
+        choices = listing(sorted(map(str, splits)))
+        raise UserError(f'{listing(labels)} has no split "{wanted}". Give --split as one of: {choices}.')
+    return evaluate(read_predictions(predictions), [e for e in entries if e.split in (wanted, None)], protocol)

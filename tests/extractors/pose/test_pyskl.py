@@ -1,0 +1,48 @@
+import os
+import pickle
+
+import numpy as np
+import pytest
+
+from reelmill import UserError
+
+POINTS = np.random.default_rng(0).uniform(1, 100, (3, 5, 17, 2)).astype(np.float16)
+SCORES = np.ones((3, 5, 17), np.float16) * np.float16([0.5, 0.125, 0.75])[:, None, None]
+
+
+def run(project, content, op="pyskl", protocol=4):
+    (project.folder / "a.pkl").write_bytes(pickle.dumps(content, protocol))
+    return project.configure({"pose": {"op": op, "path": "a.pkl"}}).run()
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda array: array.astype(">f4")])
+def test_the_surest_people_are_kept_in_their_order(project, protocol, layout):
+    item = {"frame_dir": "a.b", "keypoint": layout(POINTS), "keypoint_score": SCORES, "img_shape": (np.int64(90), 120)}
+    nobody = item | {"frame_dir": "empty", "keypoint": POINTS[:0], "keypoint_score": SCORES[:0]}
+    assert run(project, {"annotations": [item, nobody]}, protocol=protocol).failed == {}
+    stream = project.open()["pose"]["a.b"]
+    assert np.array_equal(stream.data[..., :2].swapaxes(0, 1), POINTS[[0, 2]]) and stream.data[0, 1, 0, 2] == 0.75
+    assert stream.provenance["source"]["frame_size"] == [120, 90] and project.open()["pose"].absent == {"empty"}
+
+
+def test_3d_joints_are_never_taken_for_scores(project):
+    items = [{"frame_dir": "a", "keypoint": np.ones((1, 4, 25, 3), np.float32)}]
+    assert "Use `op: pyskl_3d`" in run(project, items).failed["a"]
+    assert run(project, items, "pyskl_3d").computed == 1 and project.open()["pose"]["a"].shape == (4, 2, 25, 3)
+
+
+class Call:
+    def __init__(self, *reduced):
+        self.reduced = reduced
+
+    def __reduce__(self):
+        return self.reduced
+
+
+def test_no_code_runs(project, tmp_path):
+    with pytest.raises(UserError, match=r"it would run \w+\.mkdir"):
+        run(project, Call(os.mkdir, (str(tmp_path / "ran"),)))
+    for keypoint in (Call(np.save, (str(tmp_path / "ran"), 1)), np.array([[[[None]]]])):
+        assert "has no keypoints" in run(project, [{"frame_dir": "a", "keypoint": keypoint}]).failed["a"]
+    assert not list(tmp_path.glob("ran*"))
