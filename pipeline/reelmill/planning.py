@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from reelmill.claims import claim
 from reelmill.config import Config
 from reelmill.config.stages import chain_to, is_readable
 from reelmill.errors import UserError, listing, suggestion
@@ -13,7 +14,6 @@ from reelmill.keys import Recipes
 from reelmill.samples import Collection, Collections
 from reelmill.sharding import Shard
 from reelmill.sources.catalog import Catalog, describe_ignored
-from reelmill.store.claims import claim
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest

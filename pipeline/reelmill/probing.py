@@ -14,10 +14,10 @@ from reelmill.executors.resources import Allocation, allocate
 from reelmill.jobs import Costs, Job
 from reelmill.operators import Source
 from reelmill.planning import Plan
-from reelmill.staging import in_archive_order, is_packed, unpacked
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
-from reelmill.worker import START_UP, Worker
+from reelmill.work.staging import in_archive_order, is_packed, unpacked
+from reelmill.work.worker import START_UP, Worker
 
 PROBED_JOBS = 4
 PROBED_SECONDS = 8

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from reelmill.config import Config
     from reelmill.exchange.comparing import Comparison
     from reelmill.exchange.exporting import Exported
-    from reelmill.ledger import RunResult
     from reelmill.reader import Features
     from reelmill.summary import Summary
     from reelmill.upkeep.collecting import Collected
     from reelmill.upkeep.packing import Packed
     from reelmill.upkeep.verifying import Verified
+    from reelmill.work.ledger import RunResult
 
 AnyPath = str | PathLike[str]
 # Like {"stages.flow.preset": "fast"}, or the texts that `--set` takes.

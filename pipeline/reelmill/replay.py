@@ -11,8 +11,8 @@ from reelmill.operators import Source
 from reelmill.reader import Features
 from reelmill.samples import Collections
 from reelmill.sources.catalog import Item
-from reelmill.staging import unpacked
 from reelmill.streams import Facts, Rows
+from reelmill.work.staging import unpacked
 
 
 def replay(config: Config, name: str, items: dict[str, Item]) -> Iterator[tuple[str, Iterator[Rows]]]:

@@ -17,15 +17,15 @@ from reelmill.executors.private_ray import private_ray
 from reelmill.executors.resources import allocate
 from reelmill.executors.supervisor import BRIEF_SECONDS, Lost, Supervisor
 from reelmill.jobs import Job, Outcome, Step
-from reelmill.ledger import Ledger, RunResult
 from reelmill.operators import Device
 from reelmill.planning import Plan
 from reelmill.progress import progress_bar, say
-from reelmill.schedule import Schedule
-from reelmill.staging import Stager, is_packed
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased, remove_dead_runs
-from reelmill.worker import Worker
+from reelmill.work.ledger import Ledger, RunResult
+from reelmill.work.schedule import Schedule
+from reelmill.work.staging import Stager, is_packed
+from reelmill.work.worker import Worker
 
 # A file of this size is probably long enough to give another worker a piece.
 BYTES_A_PIECE = 10**7

@@ -6,7 +6,7 @@ from reelmill.coverage import Coverage, coverage
 from reelmill.jobs import Costs
 from reelmill.planning import Plan
 from reelmill.probing import Estimate
-from reelmill.store.run_log import latest_costs
+from reelmill.work.run_log import latest_costs
 
 
 @dataclass(frozen=True)

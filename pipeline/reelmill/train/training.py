@@ -5,12 +5,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from reelmill.claims import claim
 from reelmill.config import Config
 from reelmill.config.schema import Localization
 from reelmill.errors import UserError, suggestion
 from reelmill.progress import say
 from reelmill.reader import Features
-from reelmill.store.claims import claim
 from reelmill.train.classify import ClassificationRun
 from reelmill.train.localize.experiment import LocalizationRun
 from reelmill.train.methods import stages_of

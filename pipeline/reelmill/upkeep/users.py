@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from reelmill.claims import Claim, place_of, read_claims
 from reelmill.config import Config, load_config
 from reelmill.errors import UserError, listing
 from reelmill.keys import Recipes
-from reelmill.store.claims import Claim, place_of, read_claims
 from reelmill.store.layout import Store
 from reelmill.store.leases import leases
 from reelmill.store.manifests import StageManifest

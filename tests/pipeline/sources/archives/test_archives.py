@@ -11,7 +11,7 @@ from reelmill import UserError, spliced
 from reelmill.running import run_plan
 from reelmill.sharding import Shard
 from reelmill.sources.archives import tars
-from reelmill.worker import Worker
+from reelmill.work.worker import Worker
 from tests.archives import libarchive, libarchive_bytes, rar_bytes, tar_bytes, zip_bytes
 from tests.helpers import drifting, numbered, numbers_of, tone, write_video, write_video_with_sound
 

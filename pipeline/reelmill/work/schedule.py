@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Device
-from reelmill.segments import pieces_of
-from reelmill.staging import Stager
+from reelmill.work.segments import pieces_of
+from reelmill.work.staging import Stager
 
 
 @dataclass

@@ -12,15 +12,15 @@ import numpy as np
 from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
 from reelmill.files import Stamp
 from reelmill.jobs import Job, Outcome, Step
-from reelmill.nodes import Node, Pass
 from reelmill.operators import Device, KeyedSource, Source, Transform
-from reelmill.segments import find_split, first_rows
 from reelmill.sources.catalog import Item
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
 from reelmill.store.parts import Parts
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts, Rows
+from reelmill.work.nodes import Node, Pass
+from reelmill.work.segments import find_split, first_rows
 
 START_UP = "(start-up)"
 JOINING = "(joining)"

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
-from reelmill.feeds import WholeFeed, WindowFeed
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Consumer, Device, Transform, WholeStream
 from reelmill.provenance import circumstances
-from reelmill.segments import boundaries
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
 from reelmill.store.parts import Parts, PartWriter
 from reelmill.store.writer import StreamWriter
 from reelmill.streams import Facts, Rows, dequantise, quantise, to_numpy
+from reelmill.work.feeds import WholeFeed, WindowFeed
+from reelmill.work.segments import boundaries
 
 
 @dataclass(frozen=True)

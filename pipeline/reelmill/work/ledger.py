@@ -7,9 +7,9 @@ from reelmill.errors import MachineError
 from reelmill.executors.supervisor import Lost
 from reelmill.jobs import Costs, Job, Outcome
 from reelmill.planning import Plan
-from reelmill.schedule import Task
 from reelmill.store.failures import Failure, record_failure
-from reelmill.store.run_log import RunLog
+from reelmill.work.run_log import RunLog
+from reelmill.work.schedule import Task
 
 MAX_LOSSES_IN_A_ROW = 10
 # So many crashes or stalls may be their files' doing, even if little else was computed.

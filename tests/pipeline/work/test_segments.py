@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from reelmill.files import Stamp
 from reelmill.jobs import Job, Split, Step
 from reelmill.operators import Device, Source, Transform
-from reelmill.schedule import Schedule
-from reelmill.segments import pieces_of
 from reelmill.sources.catalog import Item
-from reelmill.staging import Stager
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import evenly_timed
 from reelmill.windows import Window
-from reelmill.worker import Worker
+from reelmill.work.schedule import Schedule
+from reelmill.work.segments import pieces_of
+from reelmill.work.staging import Stager
+from reelmill.work.worker import Worker
 from tests.helpers import FLOW, FRAMES, MOTION, MOTION_STAGES, drifting, relative_error, stored_rows
 
 
