@@ -15,8 +15,8 @@ from reelmill.errors import UserError
 
 
 def user_path(text: str | os.PathLike[str]) -> Path:
-    """A path as a user wrote it. Unlike pathlib's, this expansion of ~ never raises."""
-    return Path(os.path.expanduser(text))  # noqa: PTH111
+    """A path as a user wrote it, also on Windows. Unlike pathlib's, this expansion of ~ never raises."""
+    return Path(os.path.expanduser(os.fspath(text).replace("\\", "/")))  # noqa: PTH111
 
 
 TEMPORARY_NAME = re.compile(r"\.(.+)\.[0-9a-f]{12}\.tmp")

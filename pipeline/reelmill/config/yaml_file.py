@@ -1,5 +1,6 @@
 """Reading YAML as plain data, and remembering each key's line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,12 @@ class YamlFile:
         self._lines: dict[Place, int] = {}
         self._overridden: list[Place] = []
         self._values = 0
+        # Web pages and word processors put no-break spaces in what is copied from them.
+        text = re.sub(
+            "(?m)^[ \xa0]+|[:,]\xa0", lambda found: found[0].replace("\xa0", " "), read_text(path, MAX_MEGABYTES)
+        )
         try:
-            loader = Loader(read_text(path, MAX_MEGABYTES))
+            loader = Loader(text)
             root = loader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise UserError(f"{path} should hold settings such as `videos:` and `stages:`. See `reelmill init`.")

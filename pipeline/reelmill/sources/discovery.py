@@ -146,7 +146,7 @@ def fixed_part(entry: str, folder: Path) -> Path:
 
 def _listed(list_file: Path) -> Iterator[Path]:
     for line in read_text(list_file, MAX_LIST_MEGABYTES).splitlines():
-        name = line.strip().strip('"').replace("\\", "/")
+        name = line.strip().strip('"')
         if name and (not name.startswith("#") or (list_file.parent / name).exists()):
             yield list_file.parent / user_path(name)
 

@@ -69,6 +69,11 @@ def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
     assert load(tmp_path, "\ufeff" + GOOD.replace("\n", "\r\n")) == load(tmp_path, GOOD)
 
 
+def test_no_break_spaces_and_windows_paths_change_nothing(tmp_path):
+    assert load(tmp_path, GOOD.replace(": ", ":\xa0").replace("\n ", "\n\xa0")) == load(tmp_path, GOOD)
+    assert load(tmp_path, "store: cache\\mine\nstages: {a: {op: decode}}").store == tmp_path / "cache/mine"
+
+
 def test_inputs_come_first_and_numbers_may_have_exponents(tmp_path):
     config = load(tmp_path, "stages:\n  no: {op: tvl1, input: '2024', epsilon: 1e-2}\n  2024: {op: decode}\n")
     assert list(config.stages) == ["2024", "no"]
