@@ -16,7 +16,7 @@ class FaultyDecode(Decode):
     def read(self, path, facts):
         for number, rows in enumerate(super().read(path, facts)):
             yield rows
-            if path.stem.startswith("segfault"):
+            if path.stem.startswith("segfault") or os.environ.get("IS_BAD_NODE"):
                 ctypes.string_at(0)
             elif path.stem == "hang":
                 path.with_suffix(".hanging").touch()

@@ -1,5 +1,6 @@
 """The errors that users see without a traceback, and help with wording them."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -17,6 +18,10 @@ class NotFoundError(UserError, KeyError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class UnreadableStreamError(MachineError):
+    """A stored file is gone, or the disk will not give it."""
 
 
 class DamagedStreamError(UserError):
@@ -40,6 +45,15 @@ class SourceChangedError(Exception):
 
 class AbsentError(Exception):
     """A sample has no such stream, as a silent video has no sound. That is no failure."""
+
+
+def raise_disk_fault(error: BaseException | None) -> None:
+    """Libraries report a failing disk as a damaged file. If it was the disk, raise that instead."""
+    while error:
+        # A seek to a damaged offset gives EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise error
+        error = error.__cause__ or error.__context__
 
 
 def listing(names: Iterable[object], limit: int = 10) -> str:

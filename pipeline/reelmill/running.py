@@ -15,7 +15,8 @@ from reelmill.executors.node_check import NodeCheck, with_sizes
 from reelmill.executors.pools import Pool, ThisMachine
 from reelmill.executors.private_ray import private_ray
 from reelmill.executors.resources import allocate
-from reelmill.executors.supervisor import BRIEF_SECONDS, Lost, Supervisor
+from reelmill.executors.slots import Lost
+from reelmill.executors.supervisor import BRIEF_SECONDS, Supervisor
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Device
 from reelmill.planning import Plan
@@ -30,7 +31,6 @@ from reelmill.work.worker import Worker
 # A file of this size is probably long enough to give another worker a piece.
 BYTES_A_PIECE = 10**7
 CHECKED_FILES = 20
-MIN_STAGED_FILES = 8
 
 
 def run_plan(plan: Plan, inline: bool = False, address: str | None = None) -> RunResult:
@@ -39,7 +39,7 @@ def run_plan(plan: Plan, inline: bool = False, address: str | None = None) -> Ru
     result = RunResult(0, len(plan.cached_ids), dict(plan.failed))
     steps = plan.ready_steps()
     plan.remember()
-    remove_dead_runs(plan.store)
+    remove_dead_runs(plan.store, plan.config.scratch)
     if plan.jobs:
         with ExitStack() as stack:
             _compute(plan, steps, Ledger(plan, result), stack, inline, address)
@@ -73,13 +73,15 @@ def _compute(
         return [seat.device for seat in pool.seats()] if pool else [allocation.device]
 
     packed = [job for job in plan.jobs if is_packed(job, steps)]
-    stager = Stager(packed, Path(scratch), settings.scratch_gigabytes * 1e9, max(MIN_STAGED_FILES, 3 * len(devices())))
+    stager = Stager(packed, Path(scratch), settings.scratch_gigabytes * 1e9)
     stack.enter_context(closing(stager))
     loose = [job for job in plan.jobs if not is_packed(job, steps)]
     schedule = Schedule(loose, stager, steps, settings.segment_frames, devices, sum(sizes))
     if pool:
         needs = attrgetter("stages", "is_join")
-        outcomes = Supervisor(pool, make_worker, settings.stall_seconds, needs, store.workshop).run(schedule)
+        outcomes = Supervisor(pool, make_worker, settings.stall_seconds, needs, store.workshop, _may_be_node).run(
+            schedule
+        )
     else:
         outcomes = _inline(schedule, make_worker, allocation.device)
     advance = stack.enter_context(progress_bar(sizes))
@@ -88,6 +90,10 @@ def _compute(
             ledger.record(task)
             advance(job.item.stamp.size_bytes)
     ledger.close()
+
+
+def _may_be_node(outcome: Outcome) -> bool:
+    return any(not failure.is_lasting for failure in outcome.failures.values())
 
 
 def _inline(
@@ -103,9 +109,10 @@ def _inline(
 
 def _scratch_folder(plan: Plan, store: Store) -> tempfile.TemporaryDirectory[str]:
     """Only its owner can read it, because the archives may be encrypted."""
+    assert store.workshop
     parent = plan.config.scratch or store.workshop
     try:
-        return tempfile.TemporaryDirectory(prefix="reelmill-", dir=parent, ignore_cleanup_errors=True)
+        return tempfile.TemporaryDirectory(prefix=f"{store.workshop.name}-", dir=parent, ignore_cleanup_errors=True)
     except OSError as error:
         raise UserError(f"The scratch folder {parent} cannot be written: {error.strerror}. Set run.scratch.") from None
 

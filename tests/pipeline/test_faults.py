@@ -75,6 +75,20 @@ def test_a_stopped_driver_leaves_no_process_and_resumes_by_segment(project, unbr
     assert project.json("status")["last_run"]["rows"]["flow"] < 100
 
 
+def test_a_suspended_driver_does_not_take_its_workers_for_stalled(project):
+    project.install(faulty="tests.faulty_operators:FaultyDecode")
+    project.add("slow.mp4", drifting(160))
+    run = project.configure({"frames": {"op": "faulty"}}, run={"stall_seconds": 4, "device": "cpu"}).start("run")
+    writing = wait_until(lambda: project.files("runs/*/*.tmp"))
+    run.suspend()
+    time.sleep(6)
+    run.resume()
+    while run.poll() is None:
+        assert set(project.files("runs/*/*.tmp")) <= set(writing)
+        time.sleep(0.05)
+    assert run.returncode == 0
+
+
 def test_two_runs_share_a_host_and_a_store_and_gc_spares_them(project, unbroken):
     first, _ = held(project)
     second = project.start("run")

@@ -10,7 +10,7 @@ from zlib import error as ZlibError
 import h5py
 import numpy as np
 
-from reelmill.errors import SampleError, listing
+from reelmill.errors import SampleError, listing, raise_disk_fault
 from reelmill.files import Stamp
 from reelmill.streams import Facts
 from reelmill_extractors.arrays.text import read_numbers
@@ -39,6 +39,7 @@ def _variables(path: Path, stamp: Stamp) -> Mapping[str, Any]:
 
 
 def _unreadable(error: Exception) -> SampleError:
+    raise_disk_fault(error)
     return SampleError(f"it cannot be read as an array of numbers ({str(error).split('. ')[0]}). Check the file")
 
 

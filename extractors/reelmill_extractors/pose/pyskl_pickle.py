@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reelmill.errors import SampleError
+from reelmill.errors import SampleError, raise_disk_fault
 
 MAX_GIGABYTES = 8
 
@@ -47,6 +47,7 @@ def read_pickle(path: Path) -> Any:
         try:
             return _Unpickler(file, encoding="latin-1").load()
         except Exception as error:  # A damaged pickle can raise nearly anything.
+            raise_disk_fault(error)
             raise SampleError(f"it is no pickle of plain data and arrays ({error})") from None
 
 

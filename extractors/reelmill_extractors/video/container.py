@@ -1,5 +1,6 @@
 """Opening a video file and decoding it from the start, with an ear for damage."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from reelmill.errors import SampleError
+from reelmill.files import file_digest
 from reelmill.streams import Facts
 
 # No playlist formats: they would let a file make the decoder open other files or URLs.
@@ -72,6 +74,11 @@ def open_container(path: Path, on_damage: OnDamage) -> Iterator[InputContainer]:
                 str(path.absolute()), metadata_errors="replace", container_options={"format_whitelist": FORMATS}
             )
     except av.FFmpegError as error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno != errno.EIO):
+            raise
+        if isinstance(error, OSError):
+            # FFmpeg also reports some cut files so. A failing disk raises again here.
+            file_digest(path)
         raise SampleError(f"not a video, or cut off before its index ({error.strerror}). Check the file") from None
     with container:
         yield container

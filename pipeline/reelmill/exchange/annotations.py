@@ -36,10 +36,14 @@ class Video:
 @dataclass
 class Annotations:
     videos: dict[str, Video]
+    # Also those of samples that are left out, so that a failed video moves no class's number.
+    all_classes: list[str] = field(default_factory=list)
 
     @property
     def classes(self) -> list[str]:
-        return sorted({label for video in self.videos.values() for label in video.labels})
+        """For projects that insist on an example of each."""
+        present = {label for video in self.videos.values() for label in video.labels}
+        return [label for label in self.all_classes if label in present]
 
     def ids_in(self, role: str) -> list[str]:
         return [sample_id for sample_id, video in self.videos.items() if video.role == role]
@@ -66,7 +70,9 @@ def annotate(
     selection.leave_out(set(ids) - videos.keys(), f"without labels in the splits to {' or '.join(roles)}")
     if not videos.keys() & ids:
         raise UserError(f"No labelled sample has {listing(s.name for s in streams)}. Run `reelmill run`.")
-    return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos})
+    names = {entry.label for entry in labels.everything if entry.label and not entry.is_ambiguous}
+    classes = sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
+    return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos}, classes)
 
 
 def check_timed(selection: Selection, annotations: Annotations) -> None:
@@ -84,7 +90,7 @@ def check_timed(selection: Selection, annotations: Annotations) -> None:
 
 def class_numbers(selection: Selection, annotations: Annotations) -> dict[str, int]:
     """For formats with one class a sample. It is -1 without labels."""
-    numbers = {label: number for number, label in enumerate(annotations.classes)}
+    numbers = {label: number for number, label in enumerate(annotations.all_classes)}
     if odd := [key for key, video in annotations.videos.items() if numbers and len(video.labels) != 1]:
         raise UserError(f"{selection.format_name} takes one class a sample, but {listing(odd, 3)} have more or none.")
     return {key: numbers[video.labels[0]] if numbers else -1 for key, video in annotations.videos.items()}

@@ -38,7 +38,7 @@ def export(selection: Selection, folder: Path) -> None:
         for kind, fewer in (("rgb", 0), ("flow", 1)):
             lines = (f"{names[i]} {frame_counts[i] - fewer} {numbers[i]}" for i in annotations.ids_in(role))
             write_lines(folder / f"{role}_{kind}.txt", lines)
-    write_lines(folder / "classes.txt", annotations.classes)
+    write_lines(folder / "classes.txt", annotations.all_classes)
     common = {
         "type": "RawframeDataset",
         "data_prefix": {"img": str(selection.destination / "frames")},

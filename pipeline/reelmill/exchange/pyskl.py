@@ -24,7 +24,7 @@ def export(selection: Selection, folder: Path) -> None:
     split = {role: [names[each] for each in annotations.ids_in(role)] for role in roles if annotations.ids_in(role)}
     with (folder / "annotations.pkl").open("wb") as file:
         write_pickle(file, {"split": split, "annotations": items})
-    write_lines(folder / "classes.txt", annotations.classes)
+    write_lines(folder / "classes.txt", annotations.all_classes)
 
 
 def _keypoints(stream: Stream, sample_id: str) -> dict[str, Any]:

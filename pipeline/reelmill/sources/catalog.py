@@ -1,11 +1,12 @@
 """The samples of one source, each with the hash of its content."""
 
+import os
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -94,7 +95,7 @@ class Scanner:
         files_before, archives_before = len(discovery.files), len(discovery.archives)
         try:
             members = self.container.members(path) if self.container and path.is_file() else None
-        except SampleError as error:
+        except (SampleError, OSError) as error:
             raise UserError(f"{path}: {error}.") from None
         if members is None:
             discovery.add(entry, folder)
@@ -110,17 +111,23 @@ class Scanner:
 
     def _add_members(self, archives: list[FoundArchive], loose: list[FoundFile]) -> None:
         """An archive often lies beside its own unpacked files, and they must not count twice."""
-        unpacked = set()
+        namesakes, by_stamp = defaultdict(list), self._contents_by_stamp() if loose else {}
         for file in loose:
             with suppress(OSError):
-                unpacked.add((file.path.name, file.path.stat().st_size))
+                namesakes[file.path.name, file.path.stat().st_size].append(file.path)
+
+        @cache
+        def unpacked(name: str, size_bytes: int) -> set[str]:
+            paths = namesakes.get((name, size_bytes), ())
+            return {by_stamp.get(Stamp.of(path)) or file_digest(path) for path in paths if os.access(path, os.R_OK)}
+
         indexes = _in_threads(self.index_of, [found.archive for found in archives], HASHING_THREADS)
         for (archive, own_name, source), index in zip(archives, indexes, strict=True):
             path, stamp, archived = archive.parts[0], archive.stamp(), dict[FoundFile, Item | str]()
             renamed = partial(unpacked_name, own_name) if own_name else str
             self.discovery.ignored += index.ignored
             for name, (place, size_bytes, content) in index.members.items():
-                if (posixpath.basename(name), size_bytes) in unpacked:
+                if loose and content in unpacked(posixpath.basename(name), size_bytes):
                     self.discovery.ignored["already unpacked"] += 1
                     continue
                 file = FoundFile(path, renamed(name), source, packed=Packed(archive, place))
@@ -135,6 +142,11 @@ class Scanner:
                 archived[file] = f"{f'{name} in ' if name else ''}{archive} is damaged: {reason}. Download it again"
             self._archived |= archived
             self.discovery.files += archived
+
+    def _contents_by_stamp(self) -> dict[Stamp, str]:
+        """Files that were unpacked together may share a stamp, and then it tells nothing."""
+        uses = Counter(stamp for _, stamp in self.known)
+        return {stamp: content for (_, stamp), content in self.known.items() if uses[stamp] == 1}
 
     def _remembered(self, sample_id: str, file: FoundFile) -> Item | None:
         try:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from reelmill.errors import UserError
 from reelmill.files import read_text, user_path
-from reelmill.sources.archives.archive import Archive, archive_at, may_be_archive, stem_of
+from reelmill.sources.archives.archive import Archive, ArchiveFinder, may_be_archive, stem_of
 from reelmill.sources.archives.index import Packed
 from reelmill.sources.file_kinds import why_ignored
 from reelmill.sources.image_folders import frames_in, image_series
@@ -56,7 +56,7 @@ class Discovery:
     ignored: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self._archive_parts: set[Path] = set()
+        self._finder, self._first_parts = ArchiveFinder(), set[Path]()
         self._real_skip = self.skip.resolve()
 
     def add(self, entry: str, folder: Path) -> None:
@@ -83,12 +83,13 @@ class Discovery:
 
     def _add_archive(self, path: Path, name: str | None, source: str) -> bool:
         try:
-            if path not in self._archive_parts and path.is_file() and (archive := archive_at(path)):
-                self._archive_parts.update(archive.parts)
-                self.archives.append(FoundArchive(archive, name, source))
+            archive = self._finder.archive_at(path) if path.is_file() else None
         except OSError as error:
             raise UserError(f"{path} cannot be read: {error.strerror}.") from None
-        return path in self._archive_parts
+        if archive and archive.parts[0] not in self._first_parts:
+            self._first_parts.add(archive.parts[0])
+            self.archives.append(FoundArchive(archive, name, source))
+        return archive is not None
 
     def _expanded(self, root: Path, matches: list[Path]) -> Iterator[_Path]:
         walked: set[Path] = set()

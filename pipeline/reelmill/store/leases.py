@@ -21,7 +21,7 @@ from reelmill.store.layout import Store
 
 RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
 RENEW_SECONDS = 30
-# A run on another machine counts as dead after this long. It is far more than clocks differ by.
+# A run of another user or machine counts as dead after this long. It is far more than clocks differ by.
 EXPIRY_SECONDS = 3600
 
 
@@ -34,9 +34,10 @@ class Lease(NamedTuple):
 
 
 def _process_table() -> str:
-    """The same in all processes that can see each other. It hides the host's name: stores get published."""
-    namespace = Path("/proc/self/ns/pid")
-    return json_digest([platform.node(), namespace.exists() and namespace.stat().st_ino])[:16]
+    """The same only in processes that are sure to see each other. It hides the host's name: stores get published."""
+    namespace, boot = Path("/proc/self/ns/pid"), Path("/proc/sys/kernel/random/boot_id")
+    on_linux = [namespace.stat().st_ino, boot.read_text()] if namespace.exists() and boot.exists() else []
+    return json_digest([platform.node(), os.getuid(), *on_linux])[:16]
 
 
 @contextmanager
@@ -69,10 +70,11 @@ def leases(store: Store) -> list[Lease]:
     return found
 
 
-def remove_dead_runs(store: Store) -> None:
-    for lease in leases(store):
-        if not lease.is_alive:
-            shutil.rmtree(lease.folder, ignore_errors=True)
+def remove_dead_runs(store: Store, scratch: Path | None) -> None:
+    """A run's folder in `scratch` begins with the name of its own."""
+    for lease in (lease for lease in leases(store) if not lease.is_alive):
+        for folder in (*(scratch.glob(f"{lease.folder.name}-*") if scratch else ()), lease.folder):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _read(folder: Path) -> Lease:

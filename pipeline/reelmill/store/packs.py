@@ -7,12 +7,13 @@ import re
 import secrets
 import shutil
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
+from reelmill.errors import UnreadableStreamError, raise_disk_fault
 from reelmill.files import atomically, names_in, sync_folder
 from reelmill.spliced import Extent, open_spliced
 
@@ -42,28 +43,39 @@ def packs_in(stage_folder: Path) -> list[Path]:
 
 
 def read_index(pack: Path) -> dict[str, Entry]:
-    """Empty for a pack that is damaged, or was merged into another just now."""
-    try:
-        with ZipFile(pack) as archive:
-            return {
-                info.filename: Entry(pack, info.filename, info.header_offset, info.file_size)
-                for info in archive.infolist()
-                if info.header_offset >= 0
-            }
-    except (BadZipFile, FileNotFoundError, ValueError, NotImplementedError):
-        return {}
+    """Empty for a damaged pack."""
+    with pack.open("rb") as file:
+        try:
+            infos = ZipFile(file).infolist()
+        except (BadZipFile, ValueError, NotImplementedError) as error:
+            raise_disk_fault(error)
+            return {}
+    return {i.filename: Entry(pack, i.filename, i.header_offset, i.file_size) for i in infos if i.header_offset >= 0}
 
 
 # Packs never change, and no name is used twice.
-_index = cache(read_index)
+_remembered_index = cache(read_index)
+
+
+def indexes(
+    stage_folder: Path, read: Callable[[Path], dict[str, Entry]] = _remembered_index
+) -> dict[Path, dict[str, Entry]]:
+    """A pack that vanishes meanwhile has been merged into a new one, so the folder is listed again."""
+    while True:
+        packs = packs_in(stage_folder)
+        try:
+            return {pack: read(pack) for pack in packs}
+        except OSError as error:
+            if packs == packs_in(stage_folder):
+                raise UnreadableStreamError(f"A pack in {stage_folder} cannot be read: {error.strerror}.") from None
 
 
 def packed_names(stage_folder: Path) -> set[str]:
-    return {name for pack in packs_in(stage_folder) for name in _index(pack)}
+    return {name for index in indexes(stage_folder).values() for name in index}
 
 
 def _packed(path: Path) -> Entry | None:
-    return next((entry for pack in packs_in(path.parents[1]) if (entry := _index(pack).get(path.name))), None)
+    return next((index[path.name] for index in indexes(path.parents[1]).values() if path.name in index), None)
 
 
 def exists(path: Path) -> bool:

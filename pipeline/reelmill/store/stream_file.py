@@ -1,5 +1,6 @@
 """Reading one stream's file."""
 
+import errno
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import IO, Any
 import h5py
 import numpy as np
 
-from reelmill.errors import DamagedStreamError, MachineError
+from reelmill.errors import DamagedStreamError, UnreadableStreamError
 from reelmill.store.layout import check_format
 from reelmill.store.packs import open_file
 from reelmill.store.stream import Stream, rows_within
@@ -46,8 +47,11 @@ def open_hdf5(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5py.File]:
             check_format(path, file.attrs["format_version"])
             yield file
     except (OSError, KeyError, RuntimeError, OverflowError) as error:
+        # The block may also be writing another file.
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
         if getattr(error, "errno", None):
-            raise MachineError(f"{path} cannot be read: {error}") from None
+            raise UnreadableStreamError(f"{path} cannot be read: {error}") from None
         raise DamagedStreamError(path, error) from None
 
 

@@ -10,8 +10,10 @@ from reelmill.config import Config
 from reelmill.errors import MachineError, count
 from reelmill.executors.pools import ThisMachine
 from reelmill.executors.private_ray import private_ray
+from reelmill.executors.queues import Backlog
 from reelmill.executors.resources import allocate, usable_memory_bytes
-from reelmill.executors.supervisor import Backlog, Lost, Supervisor
+from reelmill.executors.slots import Lost
+from reelmill.executors.supervisor import Supervisor
 from reelmill.operators import Device
 from reelmill.progress import progress_bar, say
 from reelmill.store.layout import Store

@@ -44,10 +44,11 @@ def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -
     # Before their users are looked up, so that a stage that starts meanwhile is not among them.
     keys, forgotten = store.stage_keys(), forgotten_claims(config, forget)
     users, found = users_by_key(config, forgotten), dict[str, list[Path]]()
+    stale_keys = {}
     for key in keys:
         title = f"{_describe(store, key)} ({key[:12]})"
         if key not in users:
-            found[title] = _stage_files(store, key)
+            found[title], stale_keys[title] = _stage_files(store, key), key
         elif str(config.path) not in users[key]:
             result.kept[title] = users[key]
     idle = [key for key in keys if key in users and "a running job" not in users[key]]
@@ -60,9 +61,14 @@ def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -
             result.stale.append(Garbage(what, len(paths), sum(map(_size_bytes, paths))))
     if delete:
         with store.writing():
-            _delete(store, [path for paths in found.values() for path in paths])
+            for what, paths in found.items():
+                # Listing a large store takes minutes, and someone may have begun to use the stage since.
+                if what in stale_keys and (late := users_by_key(config, forgotten).get(stale_keys[what])):
+                    result.stale, result.kept[what] = [each for each in result.stale if each.what != what], late
+                else:
+                    _delete(store, paths)
             _delete(store, [claim.path(store) for claim in forgotten])
-            remove_dead_runs(store)
+            remove_dead_runs(store, config.scratch)
     return result
 
 

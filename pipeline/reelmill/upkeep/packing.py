@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelmill.errors import UserError
+from reelmill.errors import DamagedStreamError, UserError
 from reelmill.files import remove_if_empty
 from reelmill.progress import say
 from reelmill.store.layout import Store
@@ -55,7 +55,10 @@ def _groups(folder: Path) -> Iterator[list[Path]]:
 def _merge(folder: Path, paths: list[Path], workshop: Path | None) -> int:
     files: dict[str, Path | Entry] = {}
     for path in paths:
-        files |= read_index(path) if path.parent == folder else {path.name: path}
+        entries = read_index(path) if path.parent == folder else {path.name: path}
+        if not entries:
+            raise DamagedStreamError(path, "its index cannot be read")
+        files |= entries
     write_pack(folder, files.values(), workshop)
     for path in paths:
         path.unlink(missing_ok=True)

@@ -12,9 +12,10 @@ from reelmill.errors import MachineError, UserError
 from reelmill.executors.resources import usable_cpus
 from reelmill.progress import progress_bar, say
 from reelmill.reader import Features
+from reelmill.store import packs
 from reelmill.store.layout import DAMAGED, FILE_NAME, Store
 from reelmill.store.leases import leased
-from reelmill.store.packs import Entry, packs_in, read_index, write_pack
+from reelmill.store.packs import Entry, read_index, write_pack
 from reelmill.upkeep.checking import damage_in, loose_files
 
 MIN_FILES_A_PROCESS = 500
@@ -34,10 +35,10 @@ def verify(config: Config) -> Verified:
         raise UserError(f"There is no store {store.root}. Run `reelmill run` first.")
     for key in store.stage_keys():
         folder = store.stage_folder(key)
-        indexes = {pack: read_index(pack) for pack in packs_in(folder)}
+        indexes = packs.indexes(folder, read_index)
         files: list[Path | Entry] = [*loose_files(folder), *(e for index in indexes.values() for e in index.values())]
         damaged = _damaged_among(files)
-        damaged |= {pack: "its index cannot be read" for pack, index in indexes.items() if not index and pack.exists()}
+        damaged |= {pack: "its index cannot be read" for pack, index in indexes.items() if not index}
         result.checked += len(files)
         names = _names(config, key) if damaged else {}
         for file, reason in damaged.items():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reelmill.errors import MachineError
-from reelmill.executors.supervisor import Lost
+from reelmill.executors.slots import Lost
 from reelmill.jobs import Costs, Job, Outcome
 from reelmill.planning import Plan
 from reelmill.store.failures import Failure, record_failure

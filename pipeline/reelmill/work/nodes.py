@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
+from reelmill.errors import (
+    AbsentError,
+    DamagedStreamError,
+    SampleError,
+    SourceChangedError,
+    UnreadableStreamError,
+    UserError,
+)
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Consumer, Device, Transform, WholeStream
 from reelmill.provenance import circumstances
@@ -175,7 +182,7 @@ class Node:
             yield
         except AbsentError as absence:
             self._cut_short(absence)
-        except (SampleError, DamagedStreamError, SourceChangedError, OSError) as error:
+        except (SampleError, DamagedStreamError, UnreadableStreamError, SourceChangedError, OSError) as error:
             self._cut_short(Failure(f"{self._step.name}: {error}", is_lasting=isinstance(error, SampleError)))
         except UserError:
             raise

@@ -48,6 +48,7 @@ class Schedule:
             if self._for_anyone:
                 return self._for_anyone.popleft()
             if not (job := self._stager.take() or (self._fresh.popleft() if self._fresh else None)):
+                self._stager.serve(len(self._devices()))
                 return None
             self._begin_next(Task(job, job.stored(self._steps)))
 

@@ -10,12 +10,15 @@ from dataclasses import replace
 from itertools import count, groupby
 from pathlib import Path
 
+from reelmill.errors import raise_disk_fault
 from reelmill.files import Stamp
 from reelmill.jobs import Job, Step
 from reelmill.sources.archives.archive import Archive, format_of
 from reelmill.sources.archives.index import Packed, blaming
 from reelmill.sources.archives.member import DamagedArchiveError, Member
-from reelmill.sources.archives.walk import Place, Walk, reason_of
+from reelmill.sources.archives.walk import Place, Walk
+
+MIN_FILES, FILES_A_WORKER = 8, 3
 
 _numbers = count()
 
@@ -50,7 +53,7 @@ def unpacked(jobs: list[Job], folder: Path, wait_for_room: Callable[[int], None]
                         item = job.item._replace(path=path, stamp=Stamp.of(path), packed=None)
                         yield replace(job, item=item) if is_same else job
             except DamagedArchiveError as error:
-                reason_of(error)
+                raise_disk_fault(error)
         yield from (job for waiting in left.values() for job in waiting)
 
 
@@ -91,14 +94,19 @@ class _StoppedError(Exception):
 class Stager:
     """Unpacks in a thread. A file larger than the whole allowance waits until it is alone."""
 
-    def __init__(self, jobs: list[Job], folder: Path, most_bytes: float, most_files: int) -> None:
+    def __init__(self, jobs: list[Job], folder: Path, most_bytes: float) -> None:
         self.left = len(jobs)
-        self._most_bytes, self._most_files = most_bytes, most_files
+        self._most_bytes, self._most_files = most_bytes, MIN_FILES
         self._ready: deque[Job | Exception] = deque()
         self._held: dict[Path, int] = {}
         self._changed, self._is_stopped = threading.Condition(), False
         self._thread = threading.Thread(target=self._unpack, args=(jobs, folder), daemon=True)
         self._thread.start()
+
+    def serve(self, workers: int) -> None:
+        with self._changed:
+            self._most_files = max(MIN_FILES, FILES_A_WORKER * workers)
+            self._changed.notify()
 
     def take(self) -> Job | None:
         if not self._ready:

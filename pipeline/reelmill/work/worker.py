@@ -61,9 +61,9 @@ class Worker:
             return outcome
         if not job.piece:
             # Another run, or an earlier attempt, may have done some of it since the plan was made.
-            job = job.only([name for name in job.stored(self._steps) if not self._is_done(job, name)], self._steps)
+            job = job.only([name for name in job.stored(self._steps) if not self._is_loose(job, name)], self._steps)
             # Whatever is wrong with the file will be met again, and recorded, when it is read.
-            with suppress(SampleError, DamagedStreamError, OSError):
+            with suppress(SampleError, UserError, OSError):
                 outcome.split = (
                     find_split(job, self._steps, self._store, self._segment_rows) if self._segment_rows else None
                 )
@@ -71,6 +71,10 @@ class Worker:
             for root in dict.fromkeys(job.chain(name, self._steps)[-1] for name in job.stages):
                 self._drive(job, root, outcome, limit_seconds)
         return outcome
+
+    def _is_loose(self, job: Job, name: str) -> bool:
+        """Packs are left out, because their indexes would cost every worker memory."""
+        return self._store.stream(self._steps[name].key, job.item.content).exists()
 
     def _is_done(self, job: Job, name: str) -> bool:
         return self._store.is_done(self._steps[name].key, job.item.content)

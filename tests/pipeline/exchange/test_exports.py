@@ -219,6 +219,15 @@ def test_clashing_names_variable_rates_and_full_folders_are_refused(project):
     assert (out / "features/train_dog_000.npy").exists()
 
 
+def test_numbered_classes_keep_their_order_and_their_numbers(project):
+    project.add("a.mp4")
+    project.add("b.mp4", seed=1)
+    (project.folder / "labels.csv").write_text("video,label,split\na,10,train\nb,2,test\nlost,3,train\n")
+    project.configure(labels="labels.csv").run()
+    folder = reelmill.Project(project.config).export("denseflow", project.folder / "out").folder
+    assert [(folder / name).read_text() for name in ("classes.txt", "train_rgb.txt")] == ["2\n3\n10\n", "a 9 2\n"]
+
+
 def test_no_id_leads_out_of_the_folder(project):
     np.savez(project.folder / "a.npz", **{"../../../escaped": [1.0]})
     project.configure({"a": {"op": "arrays", "path": "a.npz"}}).run()

@@ -84,6 +84,15 @@ def test_one_of_two_nodes_is_lost_and_no_video_is_blamed(project, cluster):
     assert cluster.nodes[0].poll() is None
 
 
+def test_a_node_that_crashes_on_everything_costs_no_video(project, cluster):
+    cluster.add_node()
+    cluster.add_node(prefix=["env", "IS_BAD_NODE=1"])
+    for name, frames in (("slow", 100), ("a", 20), ("b", 21), ("c", 22)):
+        project.add(f"{name}.mp4", numbered(frames))
+    project.configure({"frames": {"op": "faulty"}})
+    assert "4 computed, 0 cached, 0 failed" in cluster.run().stdout
+
+
 def test_requests_and_work_suit_the_nodes(project, cluster):
     cluster.add_node()
     for number in range(12):

@@ -10,9 +10,11 @@ import pytest
 
 import reelmill
 from reelmill import UserError
+from reelmill.running import run_plan
+from reelmill.store import packs
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
-from reelmill.upkeep import packing
+from reelmill.upkeep import collecting, packing
 from tests.helpers import FLOW, MOTION, MOTION_STAGES, stored_rows
 
 STAGES = MOTION_STAGES | {"sound": {"op": "audio"}}
@@ -106,6 +108,38 @@ def test_reading_goes_on_while_packing_and_a_failed_pack_loses_nothing(project, 
     while any(packer.is_alive() for packer in packers):
         assert stored_rows(project.open()) == before
     assert stored_rows(project.open()) == before and len(project.files("*.zip")) > 5
+
+
+@pytest.mark.parametrize("command", ["pack", "verify"])
+def test_a_disk_that_fails_for_a_moment_costs_no_pack(filled, monkeypatch, command):
+    filled.api.pack()
+    filled.add("d.mp4", seed=9)
+    before = filled.run() and stored_rows(filled.open())
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="Input/output"):
+        patch.setattr(zipfile, "_EndRecData", lambda _: (_ for _ in ()).throw(OSError(5, "Input/output error")))
+        getattr(filled.api, command)()
+    assert stale(filled, delete=True) == [] and stored_rows(filled.open()) == before
+
+
+def test_a_reader_that_lists_packs_while_they_are_merged_misses_nothing(filled, monkeypatch):
+    filled.api.pack()
+    folder = Store(filled.folder / "features").stage_folder(filled.plan("flow").keys["flow"])
+    listings, packs_in = [[folder / "pack-0123456789abcdef.zip"]], packs.packs_in
+    monkeypatch.setattr(packs, "packs_in", lambda folder: listings.pop() if listings else packs_in(folder))
+    assert len(packs.packed_names(folder)) == 3
+
+
+def test_an_input_that_is_set_aside_during_a_run_fails_only_its_sample(filled):
+    plan = filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).plan()
+    filled.open()["flow"]["b"].columns.path.unlink()
+    assert list(run_plan(plan, inline=True).failed) == ["b"] and filled.run().failed == {}
+
+
+def test_gc_spares_a_stage_that_comes_into_use_while_it_lists(filled, monkeypatch):
+    other = reelmill.Project(filled.config, {"stages.motion.grid": 3})
+    filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).run()
+    monkeypatch.setattr(collecting, "_leftovers", lambda _: other.run() and [])
+    assert stale(filled, delete=True) == [] and len(other.open()["motion"]) == 3
 
 
 def stale(project, **options):

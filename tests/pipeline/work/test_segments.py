@@ -60,7 +60,7 @@ class RunningTotal(Fingerprint):
 
 def carry_out(job, steps, store, segment_rows, workers, most_jobs=None):
     worker = Worker(steps, store, Device(), segment_rows)
-    schedule = Schedule([job], Stager([], store.root, 1, 1), steps, segment_rows, lambda: [Device()] * workers, 0)
+    schedule = Schedule([job], Stager([], store.root, 1), steps, segment_rows, lambda: [Device()] * workers, 0)
     for each in itertools.islice(iter(lambda: schedule.take(Device()), None), most_jobs):
         outcome = worker.run(each)
         assert not outcome.failures, outcome.details

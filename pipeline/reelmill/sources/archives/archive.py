@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from io import BufferedReader
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +20,7 @@ START_BYTES = 512
 ARCHIVE_ENDING = re.compile(r"\.(zip|rar|7z|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|lzma|zstd?))?)$", re.IGNORECASE)
 # What `split` appends: data.tar.gz.00, data.tar.part-aa, or data-01 for a name without any extension.
 SPLIT_NAME = re.compile(
-    r"(?P<base>.+\.(?:zip|7z|tgz|tar(?:\.(?:gz|bz2|xz|zst))?))[._-]?(?:part[._-]?)?(?P<counter>\d+|a?[a-z]{2})"
+    r"(?P<base>.+\.(?:zip|7z|tgz|tar(?:\.(?:gz|bz2|xz|zst))?))[._-]?(?:part[._-]?)?(?P<counter>\d+|(?!asc$)a?[a-z]{2})"
     r"|(?P<bare>[^.]+?)[_-](?:part[_-]?)?(?P<number>\d\d+)",
     re.IGNORECASE,
 )
@@ -57,18 +58,30 @@ class Archive:
         return str(self.parts[0])
 
 
-def archive_at(path: Path) -> Archive | None:
-    """The archive that this file is, or is a part of. A damaged one still counts if its name says what it is."""
-    split = _split_name(path.name)
-    siblings = _numbered(path.parent, split[0]) if split else {0: path}
-    archive = Archive(tuple(siblings.values()))
-    if not all(part.is_file() for part in archive.parts):
-        return None
-    if not ARCHIVE_ENDING.search(split[0] if split else path.name) and not format_of(archive.start()):
-        return None
-    if gap := _first_gap(siblings):
-        raise UserError(f"{archive} is split into parts, and the one before {gap.name} is missing. Download it.")
-    return archive
+class ArchiveFinder:
+    """It lists each folder and opens each set of parts once, however many files have numbered names."""
+
+    def __init__(self) -> None:
+        self._split_archives = cache(_split_archives)
+        self._archive = cache(self._examine)
+
+    def archive_at(self, path: Path) -> Archive | None:
+        """The archive that this file is, or is a part of. A damaged one still counts if its name says what it is."""
+        split = _split_name(path.name)
+        return self._archive(path.with_name(split[0]) if split else path, bool(split))
+
+    def _examine(self, whole: Path, is_split: bool) -> Archive | None:
+        parts = self._split_archives(whole.parent)[whole.name] if is_split else {0: whole}
+        archive = Archive(tuple(parts.values()))
+        if not all(part.is_file() for part in archive.parts):
+            return None
+        # A lone data.tar.ok is something else, and so is clip_07 unless it starts like an archive.
+        is_named = ARCHIVE_ENDING.search(whole.name) and (len(parts) > 1 or min(parts) <= 1)
+        if not is_named and not format_of(archive.start()):
+            return None
+        if gap := _first_gap(parts):
+            raise UserError(f"{archive} is split into parts, and the one before {gap.name} is missing. Download it.")
+        return archive
 
 
 def _split_name(name: str) -> tuple[str, int] | None:
@@ -81,9 +94,12 @@ def _split_name(name: str) -> tuple[str, int] | None:
     return match["base"] or match["bare"], int(counter) if counter.isdigit() else letters
 
 
-def _numbered(folder: Path, base: str) -> dict[int, Path]:
-    splits = ((_split_name(name), name) for name in names_in(folder) if name.startswith(base))
-    return dict(sorted((split[1], folder / name) for split, name in splits if split and split[0] == base))
+def _split_archives(folder: Path) -> dict[str, dict[int, Path]]:
+    """Each whole archive's name -> its parts, in order."""
+    archives: dict[str, dict[int, Path]] = {}
+    for (base, number), name in sorted((split, name) for name in names_in(folder) if (split := _split_name(name))):
+        archives.setdefault(base, {})[number] = folder / name
+    return archives
 
 
 def _first_gap(parts: dict[int, Path]) -> Path | None:

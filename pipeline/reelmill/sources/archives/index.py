@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from reelmill.errors import MachineError, UserError
+from reelmill.errors import MachineError, UserError, raise_disk_fault
 from reelmill.files import json_digest, read_json, write_json
 from reelmill.progress import say
 from reelmill.sources.archives.archive import Archive
 from reelmill.sources.archives.member import DamagedArchiveError, Member, RefusedArchiveError, password
-from reelmill.sources.archives.walk import Damage, Place, Walk, is_junk, reason_of
+from reelmill.sources.archives.walk import Damage, Place, Walk, is_junk
 from reelmill.sources.file_kinds import why_ignored
 
 WORTH_TELLING_BYTES = 10**9
@@ -40,6 +40,13 @@ class Index:
     # The name "" stands for the archive itself.
     damage: dict[str, str] = field(default_factory=dict)
     ignored: Counter[str] = field(default_factory=Counter)
+
+    def add_damage(self, name: str, error: DamagedArchiveError, archive_place: Place) -> None:
+        raise_disk_fault(error)
+        self.damage[name] = str(error)
+        self.members.pop(name, None)
+        if error.spoils_all:
+            self.members = {n: m for n, m in self.members.items() if m.place[: len(archive_place)] != archive_place}
 
 
 @contextmanager
@@ -79,13 +86,13 @@ def _read(archive: Archive, walk: Walk, suffixes: frozenset[str]) -> Index:
         try:
             for place, member in walk.members(file):
                 if isinstance(member, Damage):
-                    index.damage[member.name] = member.reason
+                    index.add_damage(member.name, member.error, place)
                 elif kind := _why_ignored(member, suffixes):
                     index.ignored[kind] += 1
                 else:
                     _add(index, place, member)
         except DamagedArchiveError as error:
-            index.damage[""] = reason_of(error)
+            index.add_damage("", error, ())
     return index
 
 
@@ -100,8 +107,7 @@ def _add(index: Index, place: Place, member: Member) -> None:
         for chunk in member.chunks():
             digest.update(chunk)
     except DamagedArchiveError as error:
-        index.damage[member.name] = reason_of(error)
-        index.members.pop(member.name, None)
+        index.add_damage(member.name, error, place[:-1])
     else:
         index.members[member.name] = Indexed(place, member.size_bytes, digest.hexdigest())
         index.damage.pop(member.name, None)

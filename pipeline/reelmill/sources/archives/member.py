@@ -13,6 +13,9 @@ PASSWORD_VARIABLE = "REELMILL_ARCHIVE_PASSWORD"
 class DamagedArchiveError(Exception):
     """One member cannot be read, or nothing from here on."""
 
+    # One checksum covers a whole compressed stream, so what came before may be wrong as well.
+    spoils_all = False
+
 
 class RefusedArchiveError(Exception):
     """The user must act before this archive can be read. The message goes on from its name."""

@@ -28,8 +28,23 @@ def _libarchive() -> Any:
     return libarchive
 
 
+class _Source:
+    """An exception cannot pass through libarchive, so it is told of a failure, and the exception kept."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.seek, self.tell, self.seekable = file, file.seek, file.tell, file.seekable
+        self.error: BaseException | None = None
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._file.readinto(buffer)
+        except BaseException as error:
+            self.error = error
+            return -1
+
+
 @contextmanager
-def _reading() -> Iterator[None]:
+def _reading(source: _Source) -> Iterator[None]:
     archive_error = _libarchive().ArchiveError
     try:
         yield
@@ -40,18 +55,22 @@ def _reading() -> Iterator[None]:
                 f"cannot be read by this system's libarchive ({message}). Unpack it with unrar or 7-Zip"
             ) from None
         raise DamagedArchiveError(message) from None
+    finally:
+        if source.error:
+            raise source.error
 
 
 def members(file: IO[bytes]) -> Iterator[Member]:
+    source = _Source(file)
     # Without filters, libarchive starts no other program.
-    with _reading(), _libarchive().stream_reader(file, filter_name="none", block_size=BLOCK_BYTES) as archive:
+    with _reading(source), _libarchive().stream_reader(source, filter_name="none", block_size=BLOCK_BYTES) as archive:
         for entry in archive:
             if not entry.isdir:
                 name = entry.pathname if isinstance(entry.pathname, str) else entry.pathname.decode(errors="replace")
                 is_file = entry.isreg and not entry.islnk
-                yield Member(name, entry.size or 0, partial(_chunks, entry) if is_file else None)
+                yield Member(name, entry.size or 0, partial(_chunks, source, entry) if is_file else None)
 
 
-def _chunks(entry: Any) -> Iterator[bytes]:
-    with _reading():
+def _chunks(source: _Source, entry: Any) -> Iterator[bytes]:
+    with _reading(source):
         yield from entry.get_blocks(CHUNK_BYTES)

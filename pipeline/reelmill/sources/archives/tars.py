@@ -73,17 +73,18 @@ def _strict_header() -> type[tarfile.TarInfo]:
                 padding_blocks += 1
                 if is_end or (is_padding and padding_blocks < MAX_PADDING_BLOCKS):
                     raise
-                raise DamagedArchiveError(f"it is cut short or corrupt at byte {archive.offset:,}") from None
+                raise DamagedArchiveError(f"no header at byte {archive.offset:,}") from None
             return header
 
     return Header
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def _reading(is_compressed: bool) -> Iterator[None]:
     try:
         yield
     except (
+        DamagedArchiveError,
         tarfile.TarError,
         EOFError,
         OSError,
@@ -93,24 +94,27 @@ def _reading() -> Iterator[None]:
         lzma.LZMAError,
         import_module(ZSTD).ZstdError,
     ) as error:
-        raise DamagedArchiveError(f"it is cut short or corrupt ({error})") from error
+        damage = DamagedArchiveError(f"it is cut short or corrupt ({error})")
+        damage.spoils_all = is_compressed and not isinstance(error, EOFError)
+        raise damage from error
 
 
 def members(file: IO[bytes]) -> Iterator[Member]:
     compression = _compression(file.read(tarfile.BLOCKSIZE))
     file.seek(0)
     plain: Any = _Bounded(import_module(compression).open(file) if compression else file)
-    with _reading():
+    with _reading(bool(compression)):
         # Reading past the padding finds archives that were joined end to end, and checks the last checksum.
         archive = tarfile.TarFile(fileobj=plain, tarinfo=_strict_header(), ignore_zeros=True)
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
             if not info.isdir():
-                yield Member(info.name, info.size, partial(_chunks, archive, info) if info.isfile() else None)
+                chunks = partial(_chunks, archive, info, bool(compression))
+                yield Member(info.name, info.size, chunks if info.isfile() else None)
 
 
-def _chunks(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[bytes]:
-    with _reading():
+def _chunks(archive: tarfile.TarFile, info: tarfile.TarInfo, is_compressed: bool) -> Iterator[bytes]:
+    with _reading(is_compressed):
         member = archive.extractfile(info)
         assert member
         yield from chunks_of(member)

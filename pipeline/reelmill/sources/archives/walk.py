@@ -25,7 +25,7 @@ class Damage(NamedTuple):
     """An inner archive that could not be read to its end."""
 
     name: str
-    reason: str
+    error: DamagedArchiveError
 
 
 def is_junk(name: str) -> bool:
@@ -71,7 +71,7 @@ class Walk:
                 for inner_place, each in self.members(copy, place):
                     yield inner_place, each._replace(name=unpacked_name(archive.name, each.name))
             except DamagedArchiveError as error:
-                yield place, Damage(archive.name, reason_of(error))
+                yield place, Damage(archive.name, error)
 
     def _checked(self, member: Member) -> Member:
         self._members, self._unpacked_bytes = self._members + 1, self._unpacked_bytes + member.size_bytes
@@ -88,13 +88,6 @@ class Walk:
                 raise RefusedArchiveError(f"{problem}, which is the limit. If you trust it, unpack it yourself")
         name = "/".join(part for part in member.name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
         return Member(name, member.size_bytes, member.chunks and partial(_no_more_than_stated, member))
-
-
-def reason_of(error: DamagedArchiveError) -> str:
-    """A fault of the disk is not the archive's, and is raised."""
-    if isinstance(error.__cause__, OSError) and error.__cause__.errno:
-        raise error.__cause__
-    return str(error)
 
 
 def _no_more_than_stated(member: Member) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.config.schema import RpnSettings
+from reelmill.train.inputs import MAX_RAW_WIDTH
 from reelmill.train.localize.design import Design
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
 from reelmill.train.steps import Steps
@@ -12,6 +13,8 @@ from reelmill.train.steps import Steps
 WEIGHTING_SPREADS = 6.0
 # Without a floor, attention can sink to zero everywhere, and then nothing more is learned.
 MIN_ATTENTION = 0.01
+# For raw readings. With wide features it lets attention memorise a row a video, and call all others background.
+SUPPRESSION = 3.0
 
 
 def co_occurrence(targets: Tensor) -> Tensor:
@@ -87,10 +90,13 @@ class Rpn(Localizer):
         super().__init__(design)
         labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
         labels = nn.functional.normalize(labels.float())
-        self.has_background = design.has_background_videos or design.settings.rpn.suppression > 0
+        self.settings, is_wide = design.settings.rpn, any(spec.width > MAX_RAW_WIDTH for spec in design.inputs)
+        self.suppression = (
+            SUPPRESSION * (not is_wide) if self.settings.suppression is None else self.settings.suppression
+        )
+        self.has_background = design.has_background_videos or self.suppression > 0
         self.register_buffer("labels", torch.block_diag(labels, torch.ones(1, 1)) if self.has_background else labels)
         self.register_buffer("graph", torch.zeros(len(self.labels), len(self.labels)))
-        self.settings = design.settings.rpn
         self.branches = nn.ModuleList(Branch(width, self.labels, self.settings) for width in self.widths)
 
     def begin(self, targets: Tensor) -> None:
@@ -107,11 +113,11 @@ class Rpn(Localizer):
                 branch.attention(embedded),
             )
             losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
-            if self.settings.suppression:
+            if self.suppression:
                 # Every row should be nearest to one of the video's classes, or to the background.
                 is_allowed = nn.functional.pad(targets, (0, 1), value=1)[:, None] > 0
                 strays = -similarity.log_softmax(dim=2).masked_fill(~is_allowed, -1e4).logsumexp(dim=2, keepdim=True)
-                losses.append(self.settings.suppression * embedded.holding(strays).mean().mean())
+                losses.append(self.suppression * embedded.holding(strays).mean().mean())
             if self.settings.prototypes != "linear":
                 distances = -(_pooled(similarity, attention.detach()) * wanted).sum(dim=1)
                 losses.append(self.settings.clustering * (distances * is_single).sum() / is_single.sum().clamp(min=1))

@@ -104,10 +104,18 @@ def test_archives_in_a_folder_count_as_unpacked_there_and_never_twice(project, c
         "in/part_0.tar": tar_bytes({"dog/1.mp4": clips[2]}),
         "in/old.zip": zip_bytes({"2.mp4": clips[3]}),
         "in/old/2.mp4": clips[3],
+        "in/namesake.tar": tar_bytes({"2.mp4": clips[3].replace(b"Lavf", b"LAVF")}),
+        "in/part_0.tar.asc": b"a signature",
+        "in/part_0.tar.ok": b"",
         "in/notes.zip": zip_bytes({"a.pdf": b""}),
     }
     assert "1 already unpacked" in configure(project, files, "in").plan().notes()[0]
-    assert project.run().failed == {} and lengths(project) == {"train/cat/1": 1, "dog/1": 2, "old/2": 3}
+    assert project.run().failed == {} and lengths(project) == {
+        "train/cat/1": 1,
+        "dog/1": 2,
+        "old/2": 3,
+        "namesake/2": 3,
+    }
 
 
 def test_good_members_finish_and_each_bad_one_has_its_reason(project, clips, tmp_path):
@@ -124,7 +132,7 @@ def test_good_members_finish_and_each_bad_one_has_its_reason(project, clips, tmp
     assert project.run(retry_failed=True).failed == result.failed
 
 
-@pytest.mark.parametrize("damage", ["cut in a member", "cut at a header", "bad header", "cut gzip", "bad checksum"])
+@pytest.mark.parametrize("damage", ["cut in a member", "cut at a header", "bad header", "cut gzip"])
 def test_a_damaged_tar_is_never_taken_for_whole(project, clips, damage):
     whole = tar_bytes({"1.mp4": clips[3], "2.mp4": clips[4]})
     second = whole.index(b"2.mp4")
@@ -133,10 +141,32 @@ def test_a_damaged_tar_is_never_taken_for_whole(project, clips, damage):
         "cut at a header": whole[:second],
         "bad header": whole[:second] + b"X" + whole[second + 1 :],
         "cut gzip": gzip.compress(whole, 0)[: second + 700],
-        "bad checksum": gzip.compress(whole)[:-8] + bytes(8),
     }
     result = configure(project, {"a.tar": damaged[damage]}).run()
     assert "cut short or corrupt" in result.failed["a.tar"] and lengths(project)["1"] == 3
+
+
+def test_a_flipped_bit_in_a_compressed_tar_spoils_all_of_it(project, clips):
+    whole = bytearray(gzip.compress(tar_bytes({"1.mp4": clips[3], "2.mp4": clips[4]}), 0))
+    whole[900] ^= 1
+    result = configure(project, {"a.tgz": whole}).run()
+    assert "CRC check failed" in result.failed["a.tgz"] and result.computed == 0
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tgz", "a.rar"])
+def test_a_failing_disk_is_not_remembered_as_damage(project, clips, monkeypatch, name):
+    configure(project, {name: WRITERS[name]({"1.mp4": clips[30], "2.mp4": clips[4]})})
+    readinto = spliced.Spliced.readinto
+
+    def failing(file, buffer):
+        if file.tell():
+            raise OSError(5, "Input/output error")
+        return readinto(file, memoryview(buffer)[:600])
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="Input/output error"):
+        patch.setattr(spliced.Spliced, "readinto", failing)
+        project.plan()
+    assert project.run().computed == 2
 
 
 def test_a_flipped_bit_in_a_zip_costs_one_member(project, clips):
