@@ -24,9 +24,23 @@ AnyPath = str | PathLike[str]
 Overrides = Mapping[str, Any] | Sequence[str]
 
 
+def _plain(value: Any) -> Any:
+    """For NumPy's numbers, and for paths."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _flat(names: Sequence[Any]) -> list[str]:
+    """People pass a list as readily as several arguments. A mapping is `predict`'s stages with their paths."""
+    groups = (
+        [f"{k}={v}" for k, v in n.items()] if isinstance(n, Mapping) else n if isinstance(n, list | tuple) else [n]
+        for n in names
+    )
+    return [str(name) for group in groups for name in group]
+
+
 def _as_texts(overrides: Overrides | None) -> list[str]:
     if isinstance(overrides, Mapping):
-        return [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+        return [f"{key}={json.dumps(value, default=_plain)}" for key, value in overrides.items()]
     return [overrides] if isinstance(overrides, str) else list(overrides or ())
 
 
@@ -76,7 +90,7 @@ class Project:
         from reelmill.planning import make_plan
         from reelmill.summary import Summary
 
-        plan = make_plan(self.config, stages)
+        plan = make_plan(self.config, _flat(stages))
         summary = Summary.of(plan)
         summary.estimate = probing.probe(plan) if probe and plan.jobs else None
         return summary
@@ -105,7 +119,7 @@ class Project:
         from reelmill.running import run_plan
         from reelmill.sharding import Shard
 
-        plan = make_plan(self.config, stages, retry_failed, shard=Shard.parse(shard) if shard else None)
+        plan = make_plan(self.config, _flat(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
             say(note)
         return run_plan(plan, inline, address)
@@ -115,7 +129,7 @@ class Project:
         from reelmill.report.training import write_report
         from reelmill.train import training
 
-        results = training.train(self.config, experiments, inline)
+        results = training.train(self.config, _flat(experiments), inline)
         return {name: result | {"report": write_report(Path(result["folder"]))} for name, result in results.items()}
 
     def predict(
@@ -130,7 +144,7 @@ class Project:
         is_folder = (folder / RECORD).exists() or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
-        return predicting.predict(folder, list(map(str, videos)), method, config.run if config else None, inline)
+        return predicting.predict(folder, _flat(videos), method, config.run if config else None, inline)
 
     def view(
         self, sample: str, page: AnyPath | None = None, start_seconds: float = 0, end_seconds: float | None = None
@@ -150,7 +164,7 @@ class Project:
         """Write what is stored as another project reads it."""
         from reelmill.exchange.exporting import export
 
-        return export(self.config, format_name, Path(folder), stages, full_names)
+        return export(self.config, format_name, Path(folder), _flat(stages), full_names)
 
     def verify(self) -> "Verified":
         """Read the whole store. Damaged files are set aside, and the next run makes them again."""

@@ -105,7 +105,7 @@ class Features(Mapping[str, StageStreams]):
 
     def aligned(self, sample: str, stages: Sequence[str], rate: float | None = None) -> Aligned:
         """One sample's streams on one timeline: the first stage's rows, or `rate` rows a second."""
-        return align({name: self[name][sample] for name in stages}, rate)
+        return align({name: self[name][sample] for name in ([stages] if isinstance(stages, str) else stages)}, rate)
 
     def _open(self, name: str) -> StageStreams:
         if name not in self._config.stages:

@@ -16,7 +16,12 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented stages.yaml."""
+    from reelmill.progress import say
+    from reelmill.sources.discovery import fixed_part
+
     Project.init(videos, preset, config, overrides)
+    if videos and not fixed_part(str(videos), Path()).exists():
+        say(f"{videos} is not there yet.")
     option = "" if config == DEFAULT_CONFIG else f" -c {config}"
     print(f"Wrote {config}. Look it over, then try `reelmill plan{option}` and `reelmill run{option}`.")
 

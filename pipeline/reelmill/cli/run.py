@@ -27,11 +27,11 @@ def run(
 
     project = Project(config, overrides)
     if and_train:
-        from reelmill.train.training import chosen_experiments
+        from reelmill.train.training import check_labels
 
         if shard:
             raise UserError("--train needs every shard's samples. Run `reelmill train` when all shards are done.")
-        chosen_experiments(project.config)
+        check_labels(project.config)
     result = project.run(*stages or (), inline=inline, retry_failed=retry_failed, address=address, shard=shard)
     if not as_json:
         print_costs(result.costs)

@@ -42,6 +42,8 @@ class Config:
 def load_config(path: str | PathLike[str], overrides: Sequence[str] = ()) -> Config:
     """An override is like `stages.flow.preset=fast`."""
     path = user_path(path)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name the config file, such as stages.yaml; it says where the store is.")
     if not path.is_file():
         raise UserError(f"There is no config file {path}. Write one with `reelmill init`, or name yours with -c.")
     file = YamlFile(path)

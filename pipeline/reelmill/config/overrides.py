@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from reelmill.config.loader import Loader
-from reelmill.errors import UserError
+from reelmill.errors import UserError, suggestion
 
 
 def apply_override(content: dict[str, Any], text: str) -> tuple[str, ...]:
@@ -23,6 +23,8 @@ def apply_override(content: dict[str, Any], text: str) -> tuple[str, ...]:
     for depth, key in enumerate(parents, 1):
         if not isinstance(section.get(key) or {}, dict):
             raise UserError(f"--set {name}: {'.'.join(parents[:depth])} holds no settings. Set it as a whole.")
+        if depth == 2 and key not in section and last not in ("op", "inputs"):
+            raise UserError(f'--set {name}: there is no "{key}" in {parents[0]}. {suggestion(key, section)}')
         # A copy, because a YAML anchor may share the section with other stages.
         section[key] = copy(section.get(key) or {})
         section = section[key]

@@ -1,11 +1,13 @@
 """The config's labels, for the samples of an export."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reelmill.errors import UserError, listing
 from reelmill.exchange.selection import Selection
 from reelmill.labels import load_labels
+from reelmill.labels.entry import OVERRUN_SECONDS
 from reelmill.reader import StageStreams
 from reelmill.train.roles import groups_of, roles_of
 
@@ -67,12 +69,31 @@ def annotate(
         else:
             videos[entry.video].actions.append(Action(entry.label, entry.segment))
     selection.leave_out((e.video for e in labels.unmatched if e.split != "unused"), "with labels but no file")
-    selection.leave_out(set(ids) - videos.keys(), f"without labels in the splits to {' or '.join(roles)}")
+    selection.leave_out(set(ids) - videos.keys(), "without a label, or of another split")
     if not videos.keys() & ids:
         raise UserError(f"No labelled sample has {listing(s.name for s in streams)}. Run `reelmill run`.")
+    _check_within(selection, streams[0], {each: videos[each] for each in ids if each in videos})
     names = {entry.label for entry in labels.everything if entry.label and not entry.is_ambiguous}
     classes = sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
     return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos}, classes)
+
+
+def _check_within(selection: Selection, streams: StageStreams, videos: dict[str, Video]) -> None:
+    """Published labels have a few segments past the end. Where most are, the times are not seconds."""
+    ends = {
+        key: max(a.segment[1] for a in v.actions if a.segment)
+        for key, v in videos.items()
+        if any(a.segment for a in v.actions)
+    }
+    lengths = {key: streams[key].provenance["source"].get("duration_seconds") or math.inf for key in ends}
+    late = [key for key, end in ends.items() if end > lengths[key] + OVERRUN_SECONDS]
+    if len(late) > len(ends) / 2:
+        raise UserError(
+            f'Most segments run past their videos: one of "{late[0]}" ends at {ends[late[0]]:g}, and the video at '
+            f"{lengths[late[0]]:.1f} s. Give the times in seconds, not in frames."
+        )
+    if late:
+        selection.notes.append(f"Segments run past the end of: {listing(late)}.")
 
 
 def check_timed(selection: Selection, annotations: Annotations) -> None:

@@ -42,7 +42,10 @@ def compare(config: Config, stage: str, place: Path) -> Comparison:
         raise UserError(f"In {place}, {error} Name the folder of one stream.") from None
     if not pairs:
         own = next(iter(ours), None)
-        raise UserError(f'{place} has none of the samples. Its names are like "{min(theirs)}", and ours like "{own}".')
+        raise UserError(
+            f'{place} has none of the samples. Its names are like "{min(theirs)}", and ours like "{own}". '
+            "Name the folder that holds the files themselves."
+        )
     matches = {}
     for own, name in pairs[:: -(-len(pairs) // MAX_SAMPLES)]:
         try:

@@ -20,7 +20,8 @@ def diagnose(matches: list[Match], cosine: float) -> list[str]:
         "ends are padded or cut otherwise. See `edges` and `window`.": is_same_rate and extra,
         f"The same moment is {abs(shift)} of their rows {'later' if shift > 0 else 'earlier'} in theirs, so their "
         "windows are placed otherwise. Try the other `edges`.": shift and cosine >= SIMILAR,
-        f"Their rows are {scale:.3g} times as long, so they are scaled or normalised.": abs(scale - 1) > 0.1,
+        f"Their rows are {scale:.3g} times as long, so they are scaled or normalised.": abs(scale - 1) > 0.1
+        and cosine >= SIMILAR,
         "Where the rows line up, the values are the same.": cosine >= SAME,
         "The values are similar: probably the same network with another crop, resize, decoder or flow method. "
         "Try `crop: resize`; denseflow's flow and JPEG frames also differ this much.": SIMILAR <= cosine < SAME,

@@ -9,6 +9,7 @@ from reelmill.errors import SampleError
 MAX_SHIFT_ROWS = 12
 MAX_COMPARED_ROWS = 300
 MIN_SHARED_ROWS = 3
+COMMON_RATIOS = (2, 4, 8, 16, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,21 @@ def match(ours: np.ndarray, theirs: np.ndarray, start_seconds: np.ndarray) -> Ma
     ratio = len(theirs) / len(ours)
     # Windows cost rows at the ends, so the counts give the ratio only roughly.
     simple = round(ratio) if ratio >= 1 else 1 / round(1 / ratio)
-    ratios = [1.0] if abs(len(theirs) - len(ours)) <= 1 else [simple, ratio]
+    # With few rows, the ends hide the ratio, so the common ones are tried too.
+    common = [each for each in COMMON_RATIOS if abs(each * len(ours) - len(theirs)) <= 4 * max(each, 1)]
+    ratios = [1.0] if abs(len(theirs) - len(ours)) <= 1 else [simple, *common, ratio]
     shifts = sorted(range(-MAX_SHIFT_ROWS, MAX_SHIFT_ROWS + 1), key=abs)
-    # One video's rows are all alike. What changes over time is what tells a shift.
-    changes = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
     enough = max(MIN_SHARED_ROWS, min(len(ours), len(theirs), MAX_COMPARED_ROWS * min(ratio, 1)) // 4)
 
     def likeness(way: tuple[float, int]) -> float:
-        own, other = _paired(*changes, *way)
-        return round(_cosine(own, other), 4) if len(own) >= enough else -np.inf
+        own, other = _paired(ours, theirs, *way)
+        # One video's rows are all alike. What changes over time is what tells a shift.
+        return round(_cosine(own - own.mean(axis=0), other - other.mean(axis=0)), 4) if len(own) >= enough else -np.inf
 
     ratio, shift = max(((ratio, shift) for shift in shifts for ratio in ratios), key=likeness)
+    # Among unlike features some shift always looks best.
+    if _cosine(*_paired(ours, theirs, ratio, shift)) <= _cosine(*_paired(ours, theirs, ratio, 0)):
+        shift = 0
     own, other = _paired(ours, theirs, ratio, shift)
     step_seconds = float(np.median(np.diff(start_seconds))) if len(ours) > 1 else 0.0
     return Match(

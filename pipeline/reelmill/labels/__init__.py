@@ -66,7 +66,8 @@ def load_labels(sources: Sequence[str], folder: Path, samples: dict[str, str], m
             continue
         first = matched.setdefault(sample_id, replace(entry, video=sample_id))
         if (first.group, first.split) != (entry.group, entry.split) or (first.label != entry.label and not multi_label):
-            cure = "Keep one of them" + ("." if first.label == entry.label else ", or set `multi_label: true`.")
+            setting = "task: localize" if entry.segment else "multi_label: true"
+            cure = "Keep one of them" + ("." if first.label == entry.label else f", or set `{setting}`.")
             raise UserError(f'{entry.place}: "{sample_id}" is listed differently at {first.place}. {cure}')
         labels.classes.setdefault(sample_id, set()).update({entry.label} - {""})
     if not matched:

@@ -11,9 +11,9 @@ COLUMNS = {
     "video": ("video_id", "video_name", "video_path", "file", "filename", "file_name", "path", "clip", "id"),
     "label": ("labels", "class", "class_name", "category", "action"),
     "group": ("group_id", "subject"),
-    "split": ("subset", "set"),
-    "start": ("start_seconds", "start_time", "start_(s)", "t_start", "begin"),
-    "end": ("end_seconds", "end_time", "end_(s)", "t_end", "stop"),
+    "split": ("subset", "set", "partition", "train/test", "train_test"),
+    "start": ("start_seconds", "start_time", "start_(s)", "t_start", "begin", "onset", "from"),
+    "end": ("end_seconds", "end_time", "end_(s)", "t_end", "stop", "offset", "to"),
 }
 
 
@@ -24,6 +24,9 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> list[Entry]:
     entries = []
     for line, cells in read_table(path, COLUMNS, required=("video", "label")):
+        if ("start" in cells) != ("end" in cells):
+            has, lacks = ("start", "end") if "start" in cells else ("end", "start")
+            raise UserError(f'{path} has a column for the {has}, but none called "{lacks}". Add or rename one.')
         for column in ("video", "split"):
             if cells.get(column) == "":
                 raise UserError(f"{path}:{line}: the {column} is empty. Fill it in, or remove the row.")

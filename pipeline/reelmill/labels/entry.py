@@ -6,6 +6,9 @@ from functools import reduce
 
 from reelmill.errors import UserError
 
+# A last row or segment may reach a little past a video's end.
+OVERRUN_SECONDS = 1.0
+
 
 @dataclass(frozen=True)
 class Entry:

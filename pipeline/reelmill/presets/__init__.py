@@ -34,7 +34,7 @@ def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequen
         if not path.with_name(SCHEMA_NAME).exists():
             path.with_name(SCHEMA_NAME).write_text(json.dumps(json_schema()))
     except OSError as error:
-        raise UserError(f"{path} was not written: {error.strerror}. Name another file with -c.") from None
+        raise UserError(f"{path} was not written: {error.strerror}. Edit it, or name another file with -c.") from None
 
 
 def _edited(text: str, overrides: Sequence[str]) -> str:

@@ -94,6 +94,8 @@ def _find(features: Features, sample: str, notes: list[str]) -> tuple[str, dict[
 
 
 def _check_replaceable(page: Path) -> None:
+    if page.suffix.lower() not in (".html", ".htm") and not page.exists():
+        raise UserError(f"The page is HTML, so {page} should end with .html.")
     if page.is_file():
         with page.open("rb") as file:
             if file.read(len(OPENING)) == OPENING:

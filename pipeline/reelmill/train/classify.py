@@ -61,7 +61,7 @@ class ClassificationRun:
                 result,
                 {f"{kind}/{name}/{key}": array for kind, name in rows for key, array in scored[kind][name][1].items()},
             )
-        return saved_result(self.config, self.folder)
+        return saved_result(self.config, self.name, self.folder)
 
     @property
     def kinds(self) -> dict[str, dict[str, Method]]:

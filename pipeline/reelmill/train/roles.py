@@ -41,9 +41,8 @@ def roles_of(
             raise UserError("The labels have no splits for `train_split` or `test_split` to name. Add a split column.")
         roles = np.full(len(entries), "train", "U10")
         roles[grouped_folds(np.array([entry.label for entry in entries]), groups, 0, TEST_FOLDS)[0][1]] = "test"
-        notes.append(
-            f"The labels have no split, so the test is {count(sum(roles == 'test'), 'sample')}, held out by group."
-        )
+        held_out = count(sum(roles == "test"), "sample")
+        notes.append(f'The labels have no "split", so the test is {held_out}, held out by group.')
         return roles
     splits = Counter(entry.split for entry in entries)
     train_split, test_split = split_name(named_train or "train"), split_name(named_test or "test")

@@ -36,17 +36,19 @@ MIN_SAMPLES_FOR_RAY = 4
 
 
 def latest_folder(config: Config, name: str) -> Path:
-    """Configs that share a store may use one name for different experiments."""
-    markers = (
-        config_marker(config, folder) for folder in (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}")
-    )
+    """The model of this experiment as the config now states it. Others of that name may lie in the store."""
+    if name not in config.experiments:
+        raise UserError(
+            f'"{name}" is neither a model\'s folder nor an experiment. {suggestion(name, config.experiments)}'
+        )
+    folders = (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}")
+    markers = (config_marker(config, name, folder) for folder in folders)
     if latest := max(filter(Path.exists, markers), key=lambda path: path.stat().st_mtime_ns, default=None):
         return latest.parent
-    if name in config.experiments:
-        raise UserError(
-            f'"{name}" is not trained for {config.path}. Run `reelmill train {name}`; it reuses what it can.'
-        )
-    raise UserError(f'"{name}" is neither a model\'s folder nor an experiment. {suggestion(name, config.experiments)}')
+    raise UserError(
+        f'"{name}" is not trained as {config.path} has it now. Run `reelmill train {name}`, which reuses what it can, '
+        "or name an earlier model's folder."
+    )
 
 
 class SavedExperiment:

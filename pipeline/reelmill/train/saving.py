@@ -35,15 +35,28 @@ COLUMNS = (
 )
 
 
-def config_marker(config: Config, folder: Path) -> Path:
-    """An empty file that says that this config's `train` made or reused the folder, and when."""
+def config_marker(config: Config, name: str, folder: Path) -> Path:
+    """An empty file that says that `train` made or reused the folder, and when.
+
+    It is named after the config's place and what the config says of this experiment, so an edit never finds it.
+    """
     place = os.path.relpath(config.folder / config.path.name, config.store)
-    return folder / f".trained-by-{json_digest(place)[:12]}"
+    experiments = [
+        config.experiments[each].model_dump()
+        for each in (name, *config.experiments[name].inputs)
+        if each in config.experiments
+    ]
+    stages = [
+        (s.op, s.operator.model_dump(mode="json"))
+        for each in stages_of(config, name)
+        for s in chain_to(each, config.stages)
+    ]
+    return folder / f".trained-by-{json_digest([place, experiments, stages, config.labels])[:12]}"
 
 
-def saved_result(config: Config, folder: Path) -> dict[str, Any]:
+def saved_result(config: Config, name: str, folder: Path) -> dict[str, Any]:
     with suppress(OSError):
-        config_marker(config, folder).touch()
+        config_marker(config, name, folder).touch()
     return read_json(folder / RECORD)["result"] | {"folder": str(folder)}
 
 

@@ -4,6 +4,7 @@ from scipy.ndimage import gaussian_filter1d
 
 import reelmill
 from reelmill import UserError
+from reelmill.exchange.matching import match
 from tests.helpers import Project
 
 RANDOM = np.random.default_rng(0)
@@ -43,6 +44,12 @@ def test_it_says_how_published_features_differ(ours, tmp_path, published, shift_
     result = reelmill.Project(ours.config).compare("rgb", tmp_path)
     assert result.shared == 3 and shift_seconds in (None, result.samples["class/v_a"].shift_seconds)
     assert all(part in finding for part, finding in zip(findings, result.findings, strict=True)), result.findings
+
+
+def test_a_short_clip_at_another_stride():
+    ours = FINE["a"][:9]
+    found = match(ours, ours[::4], np.arange(9.0))
+    assert (found.rate_ratio, found.shift_rows, found.cosine) == (0.25, 0, 1)
 
 
 def test_the_command_and_its_refusals(ours, tmp_path):

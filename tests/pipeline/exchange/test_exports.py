@@ -219,6 +219,20 @@ def test_clashing_names_variable_rates_and_full_folders_are_refused(project):
     assert (out / "features/train_dog_000.npy").exists()
 
 
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("video,label,start,end,split\na.1,x,10,30,train\nb c,y,4,22,test", "in seconds, not in frames"),
+        ("video,label,strat,end,split\na.1,x,0,1,train", 'none called "start"'),
+        ("video,label,onset,offset,Train/Test\na.1,x,,,train\nb c,y,0,1,test", "have labels without a start"),
+    ],
+)
+def test_labels_that_would_give_wrong_segments_are_refused(export, tmp_path, table, message):
+    (tmp_path / "labels.csv").write_text(table)
+    with pytest.raises(UserError, match=message):
+        export("actionformer", stages(), labels=str(tmp_path / "labels.csv"))
+
+
 def test_numbered_classes_keep_their_order_and_their_numbers(project):
     project.add("a.mp4")
     project.add("b.mp4", seed=1)

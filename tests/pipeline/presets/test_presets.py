@@ -65,7 +65,7 @@ def test_an_override_changes_one_stage_even_behind_an_anchor(project):
     ("override", "message"),
     [
         ("stages.flow.warp=1", '--set stages.flow.warp is not a setting of tvl1. Did you mean "warps"'),
-        ("stages.flo.warps=1", "--set stages.flo.op is missing"),
+        ("stages.flo.warps=1", 'there is no "flo" in stages. Did you mean "flow"'),
         ("stages.flow.warps", "needs a key and a value"),
         ("videos.x=1", "videos holds no settings"),
         ("stages.flow.warps=", "would remove a setting"),

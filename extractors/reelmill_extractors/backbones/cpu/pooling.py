@@ -1,4 +1,4 @@
-"""3D max pooling with channels last. torch's own also tracks indices, and takes half of an eager I3D's time."""
+"""3D max pooling with channels last. torch's own also tracks indices, which inference does not need."""
 
 import numpy as np
 

@@ -7,13 +7,10 @@ import numpy as np
 
 from reelmill.config.schema import Protocol
 from reelmill.errors import NotFoundError, UserError, count, listing
-from reelmill.labels.entry import Entry
+from reelmill.labels.entry import OVERRUN_SECONDS, Entry
 from reelmill.sources.lookup import SampleLookup
 from reelmill.train.localize.precision import average_precision, spans_by_video
 from reelmill.train.localize.segments import Segment, temporal_iou
-
-# A last row may reach a little past the end.
-OVERRUN_SECONDS = 1.0
 
 
 def describe_protocol(protocol: Protocol, videos: int) -> str:
@@ -43,6 +40,11 @@ def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protoco
     if not truths:
         raise UserError(
             "The labels of this split have no segments to score against. Give each action a start and an end."
+        )
+    if untimed := [e for e in entries if e.label and not e.segment and e.video not in excluded]:
+        raise UserError(
+            f'{untimed[0].place}: "{untimed[0].label}" has no start and end, so finding it would count as wrong. '
+            "Give its times, or exclude the video from the scoring."
         )
 
     classes = {truth.label.casefold(): truth.label for truth in truths}

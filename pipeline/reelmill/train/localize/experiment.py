@@ -40,6 +40,9 @@ class LocalizationRun:
         self.config, self.name, self.settings, self.store = config, name, settings, Store(config.store)
         self._streams = [features[stage] for stage in settings.inputs]
         self.cohort, self._truth = assemble(config, settings, self._streams)
+        # Labels that cannot be scored are refused now, and not after the training.
+        if any(entry.segment for entry in self._truth):
+            evaluate([], self._truth, settings.protocol)
         train = self.cohort.indices("train")
         ids, targets = [self.cohort.ids[index] for index in train], self.cohort.targets[train]
         specs = tuple(replace(describe(stream, ids), steps=1) for stream in self._streams)
@@ -68,7 +71,7 @@ class LocalizationRun:
     def result(self) -> dict[str, Any]:
         if not (self.folder / RECORD).exists():
             self._score_and_save()
-        return saved_result(self.config, self.folder)
+        return saved_result(self.config, self.name, self.folder)
 
     def _score_and_save(self) -> None:
         import torch

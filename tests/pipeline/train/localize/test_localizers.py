@@ -7,12 +7,14 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
+import reelmill
 from reelmill import UserError
 from reelmill.config import load_config
 from reelmill.config.schema import RpnSettings
 from reelmill.train import training
 from reelmill.train.localize import rpn, sequences
 from reelmill.train.localize.localizer import top_mean
+from reelmill.train.saved import latest_folder
 from tests.helpers import Project
 
 CLASSES = ("hop", "skip", "jump")
@@ -105,6 +107,23 @@ def test_every_switch_of_rpn_changes_the_predictions(recordings):
     assert len({Path(folder, "predictions-0.json").read_text() for folder in folders}) == len(settings)
     with pytest.raises(UserError, match='Did you mean "clustering"'):
         train(recordings, model="rpn", rpn={"cluster": 1})
+
+
+def test_a_name_means_the_model_that_the_config_states(recordings):
+    folder = train(recordings, epochs=1)["folder"]
+    other = reelmill.Project(recordings.config, {"experiments.it.model": "mil"})
+    with pytest.raises(UserError, match="is not trained as"):
+        other.predict("it", {"slow": recordings.folder / "slow/r50.npy"})
+    assert other.train(["it"])["it"]["folder"] == str(latest_folder(other.config, "it")) != folder
+    assert str(latest_folder(load_config(recordings.config), "it")) == folder
+
+
+def test_a_test_action_without_times_is_refused_before_training(recordings):
+    rows = ["video,label,start,end,split", "r1,a,,,train", "r2,b,,,train", "r3,a,1,2,test", "r4,b,,,test"]
+    (recordings.folder / "some.csv").write_text("\n".join(rows))
+    with pytest.raises(UserError, match=r'some.csv:5: "b" has no start and end'):
+        train(recordings, labels="some.csv")
+    assert not recordings.files("*.safetensors")
 
 
 def test_the_graph_layer_worked_example():
