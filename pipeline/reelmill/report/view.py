@@ -43,7 +43,9 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
             if kind in ("frames", "depth"):
                 panes += [drawer.frames(name)] if name in sources.values() or (stage.input and stream) else []
             elif stream and kind in ("flow", "pose", "heatmaps"):
-                panes.append(getattr(drawer, kind)(name, stream))
+                panes.append(
+                    {"flow": drawer.flow, "pose": drawer.pose, "heatmaps": drawer.heatmaps}[kind](name, stream)
+                )
             elif stream and form_of(kind, stream.shape[1:])[0] == "skeleton":
                 panes.append(drawer.skeleton(name, stream))
             elif stream and len(stream) > 1:

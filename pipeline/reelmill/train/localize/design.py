@@ -10,7 +10,7 @@ from reelmill.files import json_digest
 from reelmill.store.layout import Store
 from reelmill.train.cohort import Cohort
 from reelmill.train.fits import TRAINING_VERSION
-from reelmill.train.inputs import Input
+from reelmill.train.inputs import MAX_RAW_WIDTH, Input
 
 # Changing these needs no new training.
 TEST_TIME_SETTINGS: dict[str, Any] = {"smooth_seconds": True, "rpn": {"similarity_weighting", "prototype_updates"}}
@@ -26,6 +26,11 @@ class Design:
     settings: LocalizerSettings
     # (classes, F), for the prototypes' graph network. None is one-hot.
     label_features: list[list[float]] | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        """A network's features are wide enough to memorise single rows by, and so get other defaults."""
+        return any(spec.width > MAX_RAW_WIDTH for spec in self.inputs)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"settings": self.settings.model_dump()}

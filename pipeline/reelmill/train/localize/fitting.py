@@ -20,7 +20,7 @@ from reelmill.train.steps import Steps
 
 MODELS: dict[str, Callable[[Design], Localizer]] = {"auto": Auto, "rpn": Rpn, "mil": Mil}
 
-UPDATES, MIN_EPOCHS, MAX_EPOCHS = 350, 10, 150
+UPDATES, MIN_EPOCHS, MAX_EPOCHS, MAX_WIDE_EPOCHS = 350, 10, 150, 30
 STANDARDISING_VIDEOS = 500
 # Classes below this are not looked for, unless none is above it.
 MIN_VIDEO_SCORE = 0.02
@@ -40,7 +40,7 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
     torch.manual_seed(fit.seed)
     localizer = build_localizer(fit.design).to(device)
     epochs = settings.epochs or localizer.epoch_factor * min(
-        max(round(UPDATES * BATCH / len(samples)), MIN_EPOCHS), MAX_EPOCHS
+        max(round(UPDATES * BATCH / len(samples)), MIN_EPOCHS), MAX_WIDE_EPOCHS if fit.design.is_wide else MAX_EPOCHS
     )
     some = samples[:: len(samples) // STANDARDISING_VIDEOS + 1].tolist()
     for stream, prepare in enumerate(localizer.prepares):

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.config.schema import RpnSettings
-from reelmill.train.inputs import MAX_RAW_WIDTH
 from reelmill.train.localize.design import Design
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
 from reelmill.train.steps import Steps
@@ -90,9 +89,9 @@ class Rpn(Localizer):
         super().__init__(design)
         labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
         labels = nn.functional.normalize(labels.float())
-        self.settings, is_wide = design.settings.rpn, any(spec.width > MAX_RAW_WIDTH for spec in design.inputs)
+        self.settings = design.settings.rpn
         self.suppression = (
-            SUPPRESSION * (not is_wide) if self.settings.suppression is None else self.settings.suppression
+            SUPPRESSION * (not design.is_wide) if self.settings.suppression is None else self.settings.suppression
         )
         self.has_background = design.has_background_videos or self.suppression > 0
         self.register_buffer("labels", torch.block_diag(labels, torch.ones(1, 1)) if self.has_background else labels)
