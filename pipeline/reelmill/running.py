@@ -124,5 +124,6 @@ def _node_check(plan: Plan, steps: dict[str, Step], store: Store, scratch: str) 
     weights = [path for step in steps.values() for path in step.weights.values()]
     operators = tuple(plan.config.stages[name].op for name in steps)
     assert store.workshop
-    paths = [*files[:: len(files) // CHECKED_FILES + 1], *weights, Path(scratch)]
+    paths = [*files[:: len(files) // CHECKED_FILES + 1], *weights]
+    paths += [Path(scratch)] if any(is_packed(job, steps) for job in plan.jobs) else []
     return NodeCheck(store.workshop, with_sizes(paths), operators, version("reelmill"))

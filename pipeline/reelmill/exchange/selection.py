@@ -55,6 +55,8 @@ class Selection:
                 raise UserError(
                     f"{self.format_name} takes {' or '.join(kinds)}, but {stream.name} gives {stream.kind}."
                 )
+            if not stream:
+                raise UserError(f"No sample has {stream.name}. Run `reelmill run`, and then `status` or `verify`.")
         return streams
 
     def one_stream(self, kinds: Sequence[str]) -> StageStreams:
@@ -66,7 +68,7 @@ class Selection:
         """The samples that have all these streams. The others are named."""
         ids, names = set.intersection(*map(set, streams)), " and ".join(stream.name for stream in streams)
         if not ids:
-            raise UserError(f"No sample has {names}. Run `reelmill run`, and then `reelmill status`.")
+            raise UserError(f"No sample has {names}. Run `reelmill run`, and then `status` or `verify`.")
         self.leave_out(set().union(*(stream.samples for stream in streams)) - ids, f"without {names}")
         return sorted(ids)
 
