@@ -105,8 +105,7 @@ class RpnSettings(Settings):
 
 class AutoSettings(Settings):
     suppression: float = Field(1.0, ge=0)
-    # By default it depends on the inputs' width.
-    coverage: float | None = Field(None, ge=0)
+    coverage: float = Field(0.3, ge=0)
     agreement: float = Field(1.0, ge=0)
     second_stage: bool = True
 

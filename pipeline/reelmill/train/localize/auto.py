@@ -10,16 +10,12 @@ from reelmill.train.steps import Steps
 
 # A class starts out unlikely.
 PRIOR_LOGIT = -3.0
-# For raw readings. With wide features it teaches a video's own background as its action.
-COVERAGE = 0.3
 
 
 class Auto(Localizer):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         self.heads = nn.ModuleList(nn.Linear(width, design.classes) for width in self.widths)
-        chosen = design.settings.auto.coverage
-        self.coverage = COVERAGE * (not design.is_wide) if chosen is None else chosen
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
         """A stream beyond the inputs holds (B, T, classes) pseudo-labels, which replace the losses by row."""
@@ -37,7 +33,7 @@ class Auto(Localizer):
                 # then lifts an action's plain parts, which the highest rows alone would leave out.
                 by_row = (
                     softplus(own) * (1 - targets[:, None]) * settings.suppression
-                    + softplus(-own) * targets[:, None] * self.coverage
+                    + softplus(-own) * targets[:, None] * settings.coverage
                 )
                 by_row = (
                     by_row + settings.agreement * (own.sigmoid() - consensus).square() * complete * targets[:, None]
