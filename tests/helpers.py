@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -132,6 +133,8 @@ class Project:
         """In the background, in a process group of its own."""
         command = [*self.prefix, sys.executable, "-m", "reelmill", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        # Tests that run in the background inherit a shell's deafness to Ctrl-C.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         self.started.append(psutil.Popen(command, cwd=self.folder, env=os.environ | self.environment, **options))
         return self.started[-1]
 
