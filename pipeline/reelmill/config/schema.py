@@ -122,6 +122,10 @@ class LocalizerSettings(Settings):
     rpn: RpnSettings = RpnSettings()
     auto: AutoSettings = AutoSettings()
 
+    @property
+    def has_second_stage(self) -> bool:
+        return self.model == "auto" and self.auto.second_stage
+
 
 class Localization(Experiment, LocalizerSettings):
     task: Literal["localize"] = "localize"

@@ -13,7 +13,7 @@ from reelmill.train.fits import TRAINING_VERSION
 from reelmill.train.inputs import MAX_RAW_WIDTH, Input
 
 # Changing these needs no new training.
-TEST_TIME_SETTINGS: dict[str, Any] = {"smooth_seconds": True, "rpn": {"similarity_weighting", "prototype_updates"}}
+TEST_TIME_SETTINGS: dict[str, Any] = {"rpn": {"similarity_weighting", "prototype_updates"}}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,10 @@ class LocalizerFit:
     @cached_property
     def digest(self) -> str:
         streams = [self.cohort.streams[spec.name] for spec in self.design.inputs]
-        design = self.design.to_json() | {"settings": self.design.settings.model_dump(exclude=TEST_TIME_SETTINGS)}
+        settings = self.design.settings
+        # A second stage learns from the first one's smoothed activations.
+        unused = TEST_TIME_SETTINGS | ({} if settings.has_second_stage else {"smooth_seconds": True})
+        design = self.design.to_json() | {"settings": settings.model_dump(exclude=unused)}
         return json_digest([TRAINING_VERSION, design, streams, self.cohort.digest, self.seed])
 
     def path(self, store: Store) -> Path:

@@ -57,7 +57,7 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
         )
 
     curves = [train(0, None)]
-    if settings.model == "auto" and settings.auto.second_stage:
+    if settings.has_second_stage:
         labels = {index: pseudo_labels_of(localizer, videos[index], targets[index]) for index in samples.tolist()}
         curves.append(train(1, labels))
     return localizer, torch.cat(curves)

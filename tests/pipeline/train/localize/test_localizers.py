@@ -109,6 +109,13 @@ def test_every_switch_of_rpn_changes_the_predictions(recordings):
         train(recordings, model="rpn", rpn={"cluster": 1})
 
 
+@pytest.mark.parametrize(("model", "fits"), [("auto", 2), ("mil", 1)])
+def test_smoothing_is_trained_again_only_where_training_uses_it(recordings, model, fits):
+    for seconds in (0, 2):
+        train(recordings, model=model, epochs=1, smooth_seconds=seconds)
+    assert len(recordings.files("fits/*.safetensors")) == fits
+
+
 def test_a_name_means_the_model_that_the_config_states(recordings):
     folder = train(recordings, epochs=1)["folder"]
     other = reelmill.Project(recordings.config, {"experiments.it.model": "mil"})
