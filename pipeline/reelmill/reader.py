@@ -13,6 +13,7 @@ from reelmill.operators import WholeStream
 from reelmill.samples import Collection, Collections
 from reelmill.sources.catalog import Item
 from reelmill.sources.lookup import SampleLookup
+from reelmill.store import packs
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
@@ -42,8 +43,8 @@ class StageStreams(Mapping[str, Stream]):
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
         place = self.key, self.samples[sample_id].content
-        if self._store.has_stream(*place):
-            return open_stream(self._store.stream(*place))
+        if packs.exists(path := self._store.stream(*place)):
+            return open_stream(path)
         if absence := self._store.read_absence(*place):
             raise NotFoundError(f'"{sample_id}" has no {self.name}: {absence["reason"]}.')
         if failure := read_failure(self._store, *place):

@@ -1,15 +1,19 @@
-"""Reading one stream's file."""
+"""Reading one stream's file.
+
+Every read opens the file anew, so it uses h5py's low-level calls: the high-level ones cost more than a short read.
+"""
 
 import errno
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import h5py
 import numpy as np
+from h5py import h5a, h5d, h5f, h5fd, h5p, h5s
 
 from reelmill.errors import DamagedStreamError, UnreadableStreamError
 from reelmill.store.layout import check_format
@@ -23,29 +27,47 @@ class StreamFile:
     path: Path
 
     def read(self, column: str, slices: tuple[slice, ...]) -> np.ndarray:
-        with open_hdf5(self.path) as file:
-            if column == "valid" and column not in file:
-                return np.ones(len(rows_within(len(file["data"]), slices)), bool)
-            dataset = file[column]
-            return _values(dataset, rows_within(len(dataset), slices))
+        with _open_id(self.path) as file:
+            if column == "valid" and b"valid" not in file:
+                return np.ones(len(rows_within(h5d.open(file, b"data").shape[0], slices)), bool)
+            dataset = h5d.open(file, column.encode())
+            values = _values(dataset, slices)
+            if h5a.exists(dataset, b"int8_bound"):
+                return dequantise(values.astype(np.float32), _number(dataset, b"int8_bound"))
+            return values
 
     def shape(self) -> tuple[int, ...]:
-        with open_hdf5(self.path) as file:
-            return file["data"].shape
+        with _open_id(self.path) as file:
+            return h5d.open(file, b"data").shape
 
     def notes(self, name: str) -> Any:
         with open_hdf5(self.path) as file:
             return json.loads(file.attrs[name])
 
 
+def open_stream(path: Path) -> Stream:
+    return Stream(StreamFile(path))
+
+
 @contextmanager
 def open_hdf5(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5py.File]:
     """From `raw`, or else from wherever `path` is now: loose or in a pack."""
+    with _open_id(path, raw) as file:
+        yield h5py.File(file)
+
+
+@contextmanager
+def _open_id(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5f.FileID]:
     try:
-        # Through a file object HDF5 takes no lock, and does not mind how else the process has opened the file.
-        with raw or open_file(path) as source, h5py.File(source, "r", rdcc_nbytes=0) as file:
-            check_format(path, file.attrs["format_version"])
-            yield file
+        with raw or open_file(path) as source:
+            access = h5p.create(h5p.FILE_ACCESS)
+            # Through a file object HDF5 takes no lock, and does not mind how else the process has opened the file.
+            access.set_fileobj_driver(h5fd.fileobj_driver, source)
+            access.set_fclose_degree(h5f.CLOSE_STRONG)
+            access.set_cache(0, 0, 0, 0)
+            with closing(h5f.open(bytes(path), h5f.ACC_RDONLY, access)) as file:
+                check_format(path, int(_number(file, b"format_version")))
+                yield file
     except (OSError, KeyError, RuntimeError, OverflowError) as error:
         # The block may also be writing another file.
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -55,14 +77,19 @@ def open_hdf5(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5py.File]:
         raise DamagedStreamError(path, error) from None
 
 
-def open_stream(path: Path) -> Stream:
-    return Stream(StreamFile(path))
+def _number(owner: h5f.FileID | h5d.DatasetID, attribute: bytes) -> float:
+    value = np.empty(())
+    h5a.open(owner, attribute).read(value)
+    return float(value)
 
 
-def _values(dataset: h5py.Dataset, rows: range) -> np.ndarray:
-    if rows.step < 0:
-        return _values(dataset, rows[::-1])[::-1]
-    values = dataset[rows.start : rows.stop : rows.step] if rows else dataset[:0]
-    if "int8_bound" in dataset.attrs:
-        return dequantise(values.astype(np.float32), float(dataset.attrs["int8_bound"]))
-    return values
+def _values(dataset: h5d.DatasetID, slices: tuple[slice, ...]) -> np.ndarray:
+    space = dataset.get_space()
+    length, *row_shape = space.shape
+    rows = rows_within(length, slices)
+    values = np.empty((len(rows), *row_shape), dataset.dtype)
+    if rows:
+        start = (min(rows[0], rows[-1]), *[0] * len(row_shape))
+        space.select_hyperslab(start, values.shape, (abs(rows.step), *[1] * len(row_shape)))
+        dataset.read(h5s.create_simple(values.shape), space, values)
+    return values if rows.step > 0 else values[::-1]
