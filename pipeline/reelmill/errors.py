@@ -1,8 +1,12 @@
 """The errors that users see without a traceback, and help with wording them."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class UserError(Exception):
@@ -54,6 +58,19 @@ def raise_disk_fault(error: BaseException | None) -> None:
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise error
         error = error.__cause__ or error.__context__
+
+
+def with_all_faults(function: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result]:
+    """Each item's result. The user hears of every item's fault at once, and not of one in each try."""
+    results, faults = {}, []
+    for item in items:
+        try:
+            results[item] = function(item)
+        except UserError as error:
+            faults.append(str(error))
+    if faults:
+        raise UserError("\n".join(dict.fromkeys(faults)))
+    return results
 
 
 def listing(names: Iterable[object], limit: int = 10) -> str:

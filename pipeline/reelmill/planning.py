@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from reelmill.claims import claim
 from reelmill.config import Config
 from reelmill.config.stages import chain_to, is_readable
-from reelmill.errors import UserError, listing, suggestion
+from reelmill.errors import UserError, listing, suggestion, with_all_faults
 from reelmill.files import json_digest
 from reelmill.jobs import Job, Step
 from reelmill.keys import Recipes
@@ -32,7 +32,8 @@ class Plan:
     cached_contents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Stage name -> why a report leaves it out.
     left_out: dict[str, str] = field(default_factory=dict)
-    sample_ids: set[str] = field(default_factory=set)
+    # Id -> the name of the sample's first file.
+    samples: dict[str, str] = field(default_factory=dict)
     # Id -> reason: the failures that will not be tried again, and those that will.
     failed: dict[str, str] = field(default_factory=dict)
     retrying: dict[str, str] = field(default_factory=dict)
@@ -51,8 +52,13 @@ class Plan:
         return {sample_id for job in self.jobs for sample_id in job.sample_ids}
 
     @property
+    def pending_stages(self) -> list[str]:
+        needed = {name for job in self.jobs for name in job.stages}
+        return [name for name in self.steps if name in needed]
+
+    @property
     def cached_ids(self) -> set[str]:
-        return self.sample_ids - self.pending_ids - self.failed.keys()
+        return self.samples.keys() - self.pending_ids - self.failed.keys()
 
     def notes(self) -> list[str]:
         notes = [f"Left out {name}. {reason}" for name, reason in self.left_out.items()]
@@ -77,16 +83,8 @@ class Plan:
             raise UserError(
                 f"There is work to do on {listing(absent, 3)}, but the files are gone. Check the config's paths."
             )
-        needed = {name for job in self.jobs for name in job.stages}
-        ready, problems = {}, []
-        for name, step in self.steps.items():
-            try:
-                ready[name] = replace(step, weights=self.recipes.fetch(name)) if name in needed else step
-            except UserError as error:
-                problems.append(str(error))
-        if problems:
-            raise UserError("\n".join(problems))
-        return ready
+        weights = with_all_faults(self.recipes.fetch, self.pending_stages)
+        return self.steps | {name: replace(self.steps[name], weights=paths) for name, paths in weights.items()}
 
 
 def make_plan(
@@ -98,7 +96,8 @@ def make_plan(
 ) -> Plan:
     """Plan the named stages, or else all stored ones. A report leaves out those whose weights cannot be identified."""
     store = Store(config.store)
-    plan, collections = Plan(config, store, Recipes(config, StageManifest(store, config.folder))), Collections(config)
+    plan = Plan(config, store, Recipes(config, StageManifest(store, config.folder)))
+    collections = Collections(config, retry_failed)
     wanted = _wanted(config, stages)
     needed = {stage.name for name in wanted for stage in chain_to(name, config.stages)}
     plan.collections = list(dict.fromkeys(map(collections.of, wanted)))
@@ -137,7 +136,8 @@ def _wanted(config: Config, names: Sequence[str]) -> list[str]:
 
 
 def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[str], retry_failed: bool) -> None:
-    plan.sample_ids |= catalog.items.keys() | catalog.unreadable.keys()
+    names = {sample_id: item.name for sample_id, item in catalog.items.items()}
+    plan.samples = {sample_id: sample_id for sample_id in catalog.unreadable} | names | plan.samples
     plan.failed |= catalog.unreadable
     contents, setting = {step.key: plan.store.contents(step.key) for step in steps}, plan.setting
     failed = {step.key: plan.store.failed_contents(step.key) for step in steps}

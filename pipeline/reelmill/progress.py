@@ -26,7 +26,7 @@ def progress_bar(sizes: list[int]) -> Iterator[Callable[[int], None]]:
     total_size = sum(sizes) + len(sizes)
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task = bar.add_task(f"0/{len(sizes):,}", total=len(sizes))
+        task = bar.add_task(f"0/{len(sizes):,} files", total=len(sizes))
 
         def advance(size: int) -> None:
             nonlocal done, done_size, printed
@@ -34,7 +34,7 @@ def progress_bar(sizes: list[int]) -> Iterator[Callable[[int], None]]:
             # Large files go first, so the count alone would overestimate, and bytes alone underestimate.
             share = (done / len(sizes) + done_size / total_size) / 2
             left = timedelta(seconds=round(elapsed * (1 - share) / share))
-            text = f"{done:,}/{len(sizes):,}, {60 * done / elapsed:,.1f} a minute, {left} left"
+            text = f"{done:,}/{len(sizes):,} files, {60 * done / elapsed:,.1f} a minute, {left} left"
             bar.update(task, completed=done, description=text)
             if bar.disable and time.monotonic() - printed >= SECONDS_BETWEEN_LINES:
                 printed = time.monotonic()

@@ -92,6 +92,7 @@ class Project:
 
         plan = make_plan(self.config, _flat(stages))
         summary = Summary.of(plan)
+        summary.add_outlook(plan)
         summary.estimate = probing.probe(plan) if probe and plan.jobs else None
         return summary
 
@@ -112,8 +113,10 @@ class Project:
         retry_failed: bool = False,
         address: str | None = None,
         shard: str | None = None,
+        check_labels: bool = False,
     ) -> "RunResult":
         """Compute what the store lacks. Samples that fail are in the result, and raise nothing."""
+        from reelmill.labels import checking
         from reelmill.planning import make_plan
         from reelmill.progress import say
         from reelmill.running import run_plan
@@ -122,6 +125,8 @@ class Project:
         plan = make_plan(self.config, _flat(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
             say(note)
+        if check_labels:
+            checking.check_labels(plan.config, plan.samples)
         return run_plan(plan, inline, address)
 
     def train(self, *experiments: str, inline: bool = False) -> dict[str, dict[str, Any]]:

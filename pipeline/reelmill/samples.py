@@ -26,6 +26,7 @@ class Collection:
     config: Config
     entries: list[str]
     sources: list[Source]
+    retry_failed: bool
 
     @cached_property
     def is_here(self) -> bool:
@@ -51,7 +52,13 @@ class Collection:
             source.file_kind()[1], self.config.store, any(s.reads_image_folders for s in self.sources)
         )
         memory = Store(self.config.store).manifests / "archives"
-        index = partial(index_of, suffixes=discovery.suffixes, memory=memory, scratch=self.config.scratch)
+        index = partial(
+            index_of,
+            suffixes=discovery.suffixes,
+            memory=memory,
+            scratch=self.config.scratch,
+            retry_damaged=self.retry_failed,
+        )
         scanner = Scanner(discovery, index, known, source if isinstance(source, KeyedSource) else None)
         catalog = scanner.scan(self.entries, self.config.folder)
         if catalog.hashed_bytes > WORTH_REMEMBERING_BYTES:
@@ -73,7 +80,7 @@ class Collection:
 
 
 class Collections:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, retry_failed: bool = False) -> None:
         self._config = config
         self._by_source: dict[str, Collection] = {}
         shared: dict[tuple[str, ...], Collection] = {}
@@ -84,7 +91,7 @@ class Collections:
         for name, source in sorted(sources, key=lambda pair: bool(pair[1].path)):
             entries = source.path or config.videos
             self._by_source[name] = shared.setdefault(
-                (source.file_kind()[0], *entries), Collection(config, entries, [])
+                (source.file_kind()[0], *entries), Collection(config, entries, [], retry_failed)
             )
             self._by_source[name].sources.append(source)
         self._all = list(shared.values())

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 
 from reelmill.coverage import Coverage, coverage
+from reelmill.errors import UserError, listing
 from reelmill.jobs import Costs
+from reelmill.labels.checking import check_labels
 from reelmill.planning import Plan
 from reelmill.probing import Estimate
+from reelmill.weights.named import Checkpoint
 from reelmill.work.run_log import latest_costs
 
 
@@ -47,8 +50,21 @@ class Summary:
             )
             for name, step in plan.steps.items()
         }
-        counts = len(plan.sample_ids), len(plan.cached_ids), len(plan.pending_ids)
+        counts = len(plan.samples), len(plan.cached_ids), len(plan.pending_ids)
         return cls(*counts, plan.retrying | plan.failed, stages, plan.notes())
+
+    def add_outlook(self, plan: Plan) -> None:
+        """What a run must download first, and what training would say of the labels."""
+        operators = (plan.config.stages[name].operator for name in plan.pending_stages)
+        weights = (each for operator in operators for each in operator.find_weights(plan.config.folder).values())
+        if missing := sorted(
+            {each.label for each in weights if isinstance(each, Checkpoint) and not each.path.exists()}
+        ):
+            self.notes.append(f"To download, by `run` or by `reelmill weights`: {listing(missing)}.")
+        try:
+            self.notes += check_labels(plan.config, plan.samples)
+        except UserError as error:
+            self.notes.append(f"Training would stop here: {error}")
 
     def add_history(self, plan: Plan) -> None:
         self.last_run = latest_costs(plan.store)

@@ -32,7 +32,9 @@ def plan(
 
 def counts_of(summary: "Summary") -> dict[str, Any]:
     stages = {name: asdict(counts) for name, counts in summary.stages.items()}
-    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed")} | {"stages": stages}
+    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "notes")} | {
+        "stages": stages
+    }
 
 
 def print_counts(summary: "Summary") -> None:

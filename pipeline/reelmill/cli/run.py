@@ -27,12 +27,15 @@ def run(
 
     project = Project(config, overrides)
     if and_train:
-        from reelmill.train.training import check_labels
+        from reelmill.train.training import chosen_experiments
 
         if shard:
             raise UserError("--train needs every shard's samples. Run `reelmill train` when all shards are done.")
-        check_labels(project.config)
-    result = project.run(*stages or (), inline=inline, retry_failed=retry_failed, address=address, shard=shard)
+        # These faults should not wait for a long extraction.
+        chosen_experiments(project.config)
+    result = project.run(
+        *stages or (), inline=inline, retry_failed=retry_failed, address=address, shard=shard, check_labels=and_train
+    )
     if not as_json:
         print_costs(result.costs)
         print_failures(result.failed, SHOWN_FAILURES)

@@ -7,7 +7,7 @@ from reelmill.config.schema import Classification, Experiment, Localization
 from reelmill.config.stages import Stage, is_readable
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
-from reelmill.errors import suggestion
+from reelmill.errors import suggestion, with_all_faults
 from reelmill.split_names import split_name
 from reelmill.train.encoders import ENCODERS
 from reelmill.train.fusion import EARLY, FUSIONS, LATE
@@ -18,21 +18,25 @@ SHORTHANDS = ("all", "auto")
 
 
 def read_experiments(file: YamlFile, section: dict[str, Any], stages: dict[str, Stage]) -> dict[str, Experiment]:
-    experiments = {name: _read(file, name, content) for name, content in section.items()}
-    for name, experiment in experiments.items():
-        if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
-            raise file.error(
-                ("experiments", name), "cannot name a folder. Use up to 100 letters, digits, spaces and _ . + -"
-            )
-        for setting, problem in (
-            ("inputs", _inputs_problem(experiment, stages, experiments)),
-            ("fusion", isinstance(experiment, Classification) and _fusion_problem(experiment, stages)),
-            ("encoder", isinstance(experiment, Classification) and _encoder_problem(experiment)),
-            ("test_split", _split_problem(experiment)),
-        ):
-            if problem:
-                raise file.error(("experiments", name, setting), problem)
+    experiments = with_all_faults(lambda name: _read(file, name, section[name]), section)
+    with_all_faults(lambda name: _check(file, name, experiments, stages), experiments)
     return experiments
+
+
+def _check(file: YamlFile, name: str, experiments: dict[str, Experiment], stages: dict[str, Stage]) -> None:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+        raise file.error(
+            ("experiments", name), "cannot name a folder. Use up to 100 letters, digits, spaces and _ . + -"
+        )
+    experiment = experiments[name]
+    for setting, problem in (
+        ("inputs", _inputs_problem(experiment, stages, experiments)),
+        ("fusion", isinstance(experiment, Classification) and _fusion_problem(experiment, stages)),
+        ("encoder", isinstance(experiment, Classification) and _encoder_problem(experiment)),
+        ("test_split", _split_problem(experiment)),
+    ):
+        if problem:
+            raise file.error(("experiments", name, setting), problem)
 
 
 def _read(file: YamlFile, name: str, content: Any) -> Experiment:

@@ -49,6 +49,10 @@ class Experiment(Settings):
     train_split: Text | None = None
     test_split: Text | None = None
 
+    @property
+    def is_multi_label(self) -> bool:
+        return not isinstance(self, Classification) or self.multi_label
+
 
 class Classification(Experiment):
     task: Literal["classify"] = "classify"

@@ -7,7 +7,7 @@ from typing import Any
 from reelmill.config.schema import StageSettings
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
-from reelmill.errors import suggestion
+from reelmill.errors import suggestion, with_all_faults
 from reelmill.operators import Consumer, Operator, WholeStream, installed_operators
 
 
@@ -32,7 +32,7 @@ def read_stages(file: YamlFile, section: dict[str, Any]) -> dict[str, Stage]:
     """Every stage comes after its input, and otherwise in the file's order."""
     if not section:
         raise file.error(("stages",), "is empty. `reelmill init` writes an example.")
-    stages = {name: _read_stage(file, name, content) for name, content in section.items()}
+    stages = with_all_faults(lambda name: _read_stage(file, name, section[name]), section)
     try:
         TopologicalSorter({name: [stage.input] for name, stage in stages.items() if stage.input}).prepare()
     except CycleError as error:
@@ -40,8 +40,7 @@ def read_stages(file: YamlFile, section: dict[str, Any]) -> dict[str, Stage]:
         raise file.error(
             ("stages", cycle[0], "input"), f"makes a cycle: {' -> '.join(cycle)}. Start the chain at a `decode` stage."
         ) from None
-    for stage in stages.values():
-        _check_input(file, stage, stages)
+    with_all_faults(lambda name: _check_input(file, stages[name], stages), stages)
     return {stage.name: stage for name in stages for stage in chain_to(name, stages)}
 
 

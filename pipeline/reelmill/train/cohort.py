@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reelmill.config import Config
-from reelmill.config.schema import Classification, Experiment
+from reelmill.config.schema import Experiment
 from reelmill.errors import UserError, count, listing
 from reelmill.files import json_digest
 from reelmill.labels import load_labels
@@ -69,7 +69,7 @@ class Cohort:
 
 def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]) -> tuple[Cohort, list[Entry]]:
     """Also the test split's labels. The cohort holds no segment's time, so training cannot see one."""
-    multi_label = not isinstance(experiment, Classification) or experiment.multi_label
+    multi_label = experiment.is_multi_label
     samples = {sample_id: item for stream in reversed(streams) for sample_id, item in stream.samples.items()}
     _check_joined(streams)
     sources = experiment.labels or config.labels

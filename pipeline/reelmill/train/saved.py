@@ -71,10 +71,10 @@ class SavedExperiment:
         with tempfile.TemporaryDirectory() as scratch:
             config, inputs = self._project(Path(scratch), files, wanted)
             plan = make_plan(config, inputs)
-            failed = run_plan(plan, inline=self._inline or len(plan.sample_ids) < MIN_SAMPLES_FOR_RAY).failed
+            failed = run_plan(plan, inline=self._inline or len(plan.samples) < MIN_SAMPLES_FOR_RAY).failed
             streams = {name: Features(config)[name] for name in inputs}
             ids = sorted(set().union(*streams.values()) - failed.keys())
-            lacking = dict.fromkeys(plan.sample_ids - set(ids), f"it has none of the streams {listing(inputs)}")
+            lacking = dict.fromkeys(plan.samples.keys() - set(ids), f"it has none of the streams {listing(inputs)}")
             yield streams, ids, lacking | failed
 
     def _project(self, scratch: Path, files: Sequence[str], wanted: list[str]) -> tuple[Config, list[str]]:

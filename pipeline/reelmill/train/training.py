@@ -9,7 +9,6 @@ from reelmill.claims import claim
 from reelmill.config import Config
 from reelmill.config.schema import Localization
 from reelmill.errors import UserError, suggestion
-from reelmill.labels import read_entries
 from reelmill.progress import say
 from reelmill.reader import Features
 from reelmill.train.classify import ClassificationRun
@@ -27,13 +26,6 @@ def chosen_experiments(config: Config, names: Sequence[str] = ()) -> list[str]:
         if name not in config.experiments:
             raise UserError(f'{config.path} has no experiment "{name}". {suggestion(name, config.experiments)}')
     return list(names or config.experiments)
-
-
-def check_labels(config: Config) -> None:
-    """Before a long extraction that training is to follow."""
-    for name in chosen_experiments(config):
-        if sources := config.experiments[name].labels or config.labels:
-            read_entries(sources, config.folder, (), multi_label=False)
 
 
 def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> dict[str, dict[str, Any]]:

@@ -73,7 +73,7 @@ def test_decode_reads_folders_of_images_in_numeric_order(project):
     (folder / "img_3.jpg").write_bytes((folder / "img_3.jpg").read_bytes()[:-150])
     assert "img_3.jpg is damaged" in project.run().failed["cat/a"]
     project.add("b.mp4")
-    assert project.plan().sample_ids == {"b"}
+    assert project.plan().samples.keys() == {"b"}
 
 
 def test_decord_gives_its_own_frames_and_damage_still_fails(tmp_path):

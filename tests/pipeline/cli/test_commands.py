@@ -1,5 +1,7 @@
 import pytest
 
+from tests.helpers import MOTION_STAGES
+
 HEAVY = "{'torch', 'ray', 'cv2', 'av', 'numba', 'sklearn'}"
 
 
@@ -20,6 +22,23 @@ def test_run_plan_and_status_agree(project):
     status = project.command("status").stdout
     assert "failed [bold]empty: frames: the file is empty" in status
     assert "1 cached, 0 to do, 1 failed" in status and "worker seconds" in status
+
+
+def test_missing_weights_and_labels_that_do_not_fit_are_told_before_the_work(project):
+    project.add("a.mp4")
+    project.add("b.mp4", seed=1)
+    stages = MOTION_STAGES | {"rgb": {"op": "i3d", "input": "frames", "weights": "i3d.rgb_kinetics400"}}
+    project.configure(stages, labels="labels.csv", experiments={"e": {"inputs": ["motion"]}})
+    (project.folder / "labels.csv").write_text("video,label\na,x\nc,y\n")
+    assert project.json("plan")["notes"] == [
+        "To download, by `run` or by `reelmill weights`: i3d.rgb_kinetics400.",
+        "labels.csv labels 1 unknown sample: c.",
+        "labels.csv lacks 1 sample: b.",
+    ]
+    (project.folder / "labels.csv").write_text("video,label\nc,y\n")
+    assert "Training would stop here: labels.csv names none" in project.command("plan", "motion").stdout
+    assert "names none of the samples" in project.command("run", "motion", "--train", status=2).stderr
+    assert not project.files("*.h5")
 
 
 def test_help_and_a_cached_run_import_nothing_heavy(project):

@@ -65,6 +65,12 @@ def test_a_fault_is_refused_with_its_place(tmp_path, old, new, message):
         load(tmp_path, GOOD.replace(old, new))
 
 
+def test_every_stages_fault_is_told_at_once(tmp_path):
+    with pytest.raises(UserError) as caught:
+        load(tmp_path, GOOD.replace("fps", "fsp").replace("stride", "strid"))
+    assert [line.split(":")[1] for line in str(caught.value).splitlines()] == ["3", "5"]
+
+
 def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
     assert load(tmp_path, "\ufeff" + GOOD.replace("\n", "\r\n")) == load(tmp_path, GOOD)
 

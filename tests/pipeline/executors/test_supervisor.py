@@ -1,9 +1,17 @@
 import os
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from reelmill.errors import MachineError
+from reelmill.executors.queues import Backlog
+from reelmill.executors.supervisor import Supervisor
 from tests.helpers import FRAMES, MOTION_STAGES, drifting, numbered, relative_error
+from tests.scripted_cluster import RayError, ScriptedCluster
 
 
 def test_inline_equals_ray(project, seeded_weights):
@@ -53,3 +61,50 @@ def test_weights_that_do_not_load_stop_the_run_and_blame_no_video(project):
     project.configure({"frames": FRAMES, "rgb": {"op": "i3d", "input": "frames", "weights": "bad.pt"}})
     assert "bad.pt is damaged" in project.command("run", status=2).stderr
     assert project.json("status")["failed"] == {}
+
+
+def supervise(cluster, jobs):
+    supervisor = Supervisor(cluster, None, stall_seconds=600, is_suspect=lambda outcome: outcome == "failed")
+    return list(supervisor.run(Backlog(range(jobs))))
+
+
+def ending(outcome):
+    if outcome == "killed":
+        raise RayError
+    return MachineError("no room") if outcome == "machine" else outcome
+
+
+@given(st.sampled_from(["a", "ab", "abc"]), st.lists(st.sampled_from(["done", "done", "killed"]), max_size=12))
+def test_every_job_ends_exactly_once_whichever_workers_are_killed(nodes, outcomes):
+    cluster = ScriptedCluster(nodes, lambda *_: ending(outcomes.pop() if outcomes else "done"))
+    results = supervise(cluster, 6)
+    assert sorted(job for job, _ in results) == list(range(6))
+    for job, outcome in results:
+        tried_on = [node for node, each in cluster.tries if each == job]
+        assert outcome == "done" or (len(tried_on) == 3 and not outcome.may_be_own_fault)
+        assert len(nodes) == 1 or all(first != second for first, second in pairwise(tried_on))
+
+
+@pytest.mark.parametrize(("outcome", "most_failed"), [("failed", 8), ("killed", 0), ("machine", 0)])
+def test_a_node_that_fails_while_others_succeed_cannot_drain_the_queue(outcome, most_failed):
+    cluster = ScriptedCluster("ab", lambda node, _: ending(outcome if node == "b" else "done"))
+    results = dict(supervise(cluster, 60))
+    assert list(cluster.retired) == ["b"] and list(results.values()).count("done") == 60 - most_failed
+
+
+def test_jobs_that_fail_everywhere_retire_no_node():
+    cluster = ScriptedCluster("ab", lambda *_: "failed")
+    assert len(supervise(cluster, 40)) == 40 and cluster.retired == {}
+
+
+def test_a_fault_of_the_machine_that_follows_a_job_to_a_second_node_stops_the_run():
+    cluster = ScriptedCluster("abc", lambda _, job: ending("done" if job else "machine"))
+    with pytest.raises(MachineError, match="no room"):
+        supervise(cluster, 3)
+    assert len(cluster.retired) == 1
+
+
+def test_a_node_whose_workers_die_as_they_start_gets_no_job():
+    cluster = ScriptedCluster("ab", lambda *_: "done", stillborn="b")
+    assert len(supervise(cluster, 9)) == 9 and {node for node, _ in cluster.tries} == {"a"}
+    assert "die as they start" in cluster.retired["b"]

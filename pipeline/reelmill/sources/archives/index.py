@@ -62,14 +62,17 @@ def blaming(archive: Archive) -> Iterator[None]:
         ) from None
 
 
-def index_of(archive: Archive, suffixes: frozenset[str], memory: Path, scratch: Path | None) -> Index:
+def index_of(
+    archive: Archive, suffixes: frozenset[str], memory: Path, scratch: Path | None, retry_damaged: bool
+) -> Index:
     with blaming(archive):
         stamp = archive.stamp()
         path = memory / f"{json_digest([[part.name for part in archive.parts], stamp, sorted(suffixes)])}.json"
         with suppress(OSError, UserError):
             known = read_json(path)
             members = {name: Indexed(tuple(place), *rest) for name, (place, *rest) in known["members"].items()}
-            return Index(members, known["damage"], Counter(known["ignored"]))
+            if not (retry_damaged and known["damage"]):
+                return Index(members, known["damage"], Counter(known["ignored"]))
         if stamp.size_bytes > WORTH_TELLING_BYTES:
             say(f"Listing {archive} ({stamp.size_bytes / 1e9:,.1f} GB). The store will remember it.")
         index = _read(archive, Walk(stamp.size_bytes, scratch), suffixes)

@@ -1,6 +1,7 @@
 import gzip
 import tarfile
 import time
+import zipfile
 from functools import partial
 from importlib import import_module
 
@@ -167,6 +168,14 @@ def test_a_failing_disk_is_not_remembered_as_damage(project, clips, monkeypatch,
         patch.setattr(spliced.Spliced, "readinto", failing)
         project.plan()
     assert project.run().computed == 2
+
+
+def test_retry_failed_lists_a_damaged_archive_again(project, clips, monkeypatch):
+    configure(project, {"a.zip": zip_bytes({"1.mp4": clips[3]}, 0)})
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "crc32", lambda *_: 0)
+        assert "Bad CRC" in project.run().failed["1"]
+    assert project.run().computed == 0 and project.run(retry_failed=True).computed == 1
 
 
 def test_a_flipped_bit_in_a_zip_costs_one_member(project, clips):
