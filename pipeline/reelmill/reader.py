@@ -84,7 +84,7 @@ class Features(Mapping[str, StageStreams]):
     """The stored stages of a config, as the latest run left them."""
 
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self.config = config
         self._store = Store(config.store)
         self._recipes = Recipes(config, StageManifest(self._store, config.folder))
         self._collections = Collections(config)
@@ -96,7 +96,7 @@ class Features(Mapping[str, StageStreams]):
         return self._opened[name]
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self._config.stages if is_readable(name, self._config.stages))
+        return (name for name in self.config.stages if is_readable(name, self.config.stages))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -108,11 +108,20 @@ class Features(Mapping[str, StageStreams]):
         """One sample's streams on one timeline: the first stage's rows, or `rate` rows a second."""
         return align({name: self[name][sample] for name in ([stages] if isinstance(stages, str) else stages)}, rate)
 
+    @cached_property
+    def sources(self) -> list[dict[str, Item]]:
+        """For each set of files that the config reads: id -> file."""
+        return list(map(self._samples_of, self._joined_ids))
+
+    def _samples_of(self, collection: Collection) -> dict[str, Item]:
+        ids = self._joined_ids[collection]
+        return dict(sorted((ids[own_id], item) for own_id, item in (collection.remembered or {}).items()))
+
     def _open(self, name: str) -> StageStreams:
-        if name not in self._config.stages:
-            raise NotFoundError(f'{self._config.path} has no stage "{name}". {suggestion(name, self)}')
-        stage = self._config.stages[name]
-        if not is_readable(name, self._config.stages):
+        if name not in self.config.stages:
+            raise NotFoundError(f'{self.config.path} has no stage "{name}". {suggestion(name, self)}')
+        stage = self.config.stages[name]
+        if not is_readable(name, self.config.stages):
             raise NotFoundError(f'The stage "{name}" is not stored. Remove its `store: false`, and run again.')
         collection = self._collections.of(name)
         if collection.remembered is None:
@@ -124,8 +133,7 @@ class Features(Mapping[str, StageStreams]):
             source, recipe = self[stage.input], self._recipes.recipe(name)
             render = partial(Rendered, name, stage.operator, recipe.steps)
             return StageStreams(name, recipe.key, stage.operator.gives, source.samples, self._store, source, render)
-        ids = self._joined_ids[collection]
-        samples = dict(sorted((ids[own_id], item) for own_id, item in collection.remembered.items()))
+        samples = self._samples_of(collection)
         return StageStreams(name, self._recipes.stored_key(name), stage.operator.gives, samples, self._store)
 
     @cached_property

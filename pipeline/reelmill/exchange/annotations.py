@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from reelmill.config import Config
 from reelmill.errors import UserError, listing
 from reelmill.exchange.selection import Selection
-from reelmill.labels import load_labels
 from reelmill.labels.entry import OVERRUN_SECONDS
 from reelmill.reader import StageStreams
-from reelmill.train.roles import groups_of, roles_of
+from reelmill.train.roles import Labelling, labels_and_roles
 
 
 class Action(NamedTuple):
@@ -55,13 +55,12 @@ def annotate(
     selection: Selection, streams: list[StageStreams], roles: tuple[str, ...] = ("train", "validation", "test")
 ) -> Annotations:
     """The samples that have all the streams, with the splits that `train` would use."""
-    config, ids, samples = selection.config, selection.complete_ids(streams), streams[0].samples
-    if not config.labels and len({sample_id.rpartition("/")[0] for sample_id in ids}) == 1:
+    ids, labelling = selection.complete_ids(streams), _labelling(selection.config)
+    if not labelling.sources and len({sample_id.rpartition("/")[0] for sample_id in ids}) == 1:
         selection.notes.append("There are no labels, so every sample is a test sample without annotations.")
         return Annotations({sample_id: Video("test", "test") for sample_id in ids})
-    labels = load_labels(config.labels, config.folder, {key: item.name for key, item in samples.items()}, True)
-    groups = groups_of(labels.entries, [samples[entry.video].content for entry in labels.entries])
-    found = zip(labels.entries, roles_of(labels.entries, groups, selection.notes).tolist(), strict=True)
+    labels, own_roles = labels_and_roles(selection.features, streams, labelling, True, selection.notes)
+    found = zip(labels.entries, own_roles.tolist(), strict=True)
     videos = {entry.video: Video(role, entry.split or role) for entry, role in found if role in roles}
     for entry in (entry for entry in labels.everything if entry.video in videos and entry.label):
         if entry.is_ambiguous and entry.segment:
@@ -76,6 +75,18 @@ def annotate(
     names = {entry.label for entry in labels.everything if entry.label and not entry.is_ambiguous}
     classes = sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
     return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos}, classes)
+
+
+def _labelling(config: Config) -> Labelling:
+    """The config's labels, or else its experiments' own. Where they agree on the splits, those."""
+    used = {
+        Labelling(tuple(each.labels or config.labels), each.train_split, each.test_split)
+        for each in config.experiments.values()
+        if not config.labels or each.labels in ([], config.labels)
+    }
+    if len({labelling.sources for labelling in used}) > 1:
+        raise UserError(f"The experiments of {config.path} have different labels. Choose with --set labels=FILE.")
+    return used.pop() if len(used) == 1 else Labelling(used.pop().sources if used else tuple(config.labels))
 
 
 def _check_within(selection: Selection, streams: StageStreams, videos: dict[str, Video]) -> None:

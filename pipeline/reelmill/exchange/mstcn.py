@@ -29,7 +29,8 @@ def export(selection: Selection, folder: Path) -> None:
         labels = _by_row(annotations.videos[sample_id], (np.arange(len(rows)) + 0.5) * stride / clip.fps, words)
         write_lines(below(folder, f"groundTruth/{names[sample_id]}.txt"), labels)
         used.update(labels)
-    write_lines(folder / "mapping.txt", (f"{n} {word}" for n, word in enumerate(sorted(used | set(words.values())))))
+    numbered = enumerate(dict.fromkeys([*used & {BACKGROUND}, *words.values()]))
+    write_lines(folder / "mapping.txt", (f"{number} {word}" for number, word in numbered))
     for role in ("train", "test"):
         write_lines(
             below(folder, f"splits/{role}.split1.bundle"), (f"{names[i]}.txt" for i in annotations.ids_in(role))

@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from reelmill.config import Config
+from reelmill.errors import UserError
 from reelmill.files import json_digest
 from reelmill.reader import Features
 from reelmill.store.layout import Store
@@ -23,7 +24,7 @@ class ClassificationRun:
     def __init__(self, config: Config, features: Features, name: str) -> None:
         self.config, self.features, self.name = config, features, name
         self.settings, self.store = config.classification(name), Store(config.store)
-        self.cohort, _ = assemble(config, self.settings, [features[stage] for stage in stages_of(config, name)])
+        self.cohort, _ = assemble(features, self.settings, [features[stage] for stage in stages_of(config, name)])
         self.alone, self.fusions = design(config, name, self._describe(name))
         self.is_auto = self.settings.fusion == ["auto"]
         methods = [*self.alone.values(), *self.fusions.values()]
@@ -32,6 +33,7 @@ class ClassificationRun:
         self._validated = {
             model for method in methods if method.needs_held_out or self.is_auto for model in method.models
         }
+        self._check_validation()
         self.fit = cache(lambda model, seed: Fit(model, self.cohort, seed))
         self.tensors = cache(lambda fit: load_file(fit.path(self.store)))
         contents = [list(self.alone), self.settings.model_dump(), [fit.digest for fit in self._all_fits()]]
@@ -66,6 +68,15 @@ class ClassificationRun:
     @property
     def kinds(self) -> dict[str, dict[str, Method]]:
         return {"streams": self.alone, "fusions": self.fusions}
+
+    def _check_validation(self) -> None:
+        validation = self.cohort.indices("validation")
+        for model in (model for model in self.models if model.is_linear or model in self._validated):
+            if len(validation) and not self.cohort.has_any(model.used_inputs)[validation].any():
+                raise UserError(
+                    f"{self.name}: no validation sample has {model.inputs[0].name}, so nothing can be chosen for it. "
+                    "Add some, or label them as training samples, and folds of those are used."
+                )
 
     def _describe(self, name: str) -> dict[tuple[str, str], Input]:
         experiment, specs = self.config.classification(name), {}

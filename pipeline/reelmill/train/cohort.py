@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from reelmill.config import Config
-from reelmill.config.schema import Experiment
+from reelmill.config.schema import Classification, Experiment, Localization
 from reelmill.errors import UserError, count, listing
 from reelmill.files import json_digest
-from reelmill.labels import load_labels
 from reelmill.labels.entry import Entry
-from reelmill.reader import StageStreams
+from reelmill.reader import Features, StageStreams
+from reelmill.train.groups import groups_of
 from reelmill.train.inputs import Input
-from reelmill.train.roles import groups_of, roles_of
+from reelmill.train.roles import Labelling, labels_and_roles
 from reelmill.train.splits import Fold, grouped_folds
 
 # Beyond this many training samples, one fold says enough.
@@ -67,18 +66,18 @@ class Cohort:
         return [(train[fit], train[held]) for fit, held in folds[: 1 if is_large else None]]
 
 
-def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]) -> tuple[Cohort, list[Entry]]:
+def assemble(features: Features, experiment: Experiment, streams: list[StageStreams]) -> tuple[Cohort, list[Entry]]:
     """Also the test split's labels. The cohort holds no segment's time, so training cannot see one."""
-    multi_label = experiment.is_multi_label
-    samples = {sample_id: item for stream in reversed(streams) for sample_id, item in stream.samples.items()}
     _check_joined(streams)
-    sources = experiment.labels or config.labels
-    # Only the first stream's folders are classes.
-    names = {sample_id: item.name for sample_id, item in (samples if sources else streams[0].samples).items()}
-    labels = load_labels(sources, config.folder, names, multi_label)
-    entries, notes = labels.entries, list[str]()
-    groups = groups_of(entries, [samples[entry.video].content for entry in entries])
-    roles = roles_of(entries, groups, notes, experiment.train_split, experiment.test_split)
+    multi_label, notes = experiment.is_multi_label, list[str]()
+    sources = tuple(experiment.labels or features.config.labels)
+    labelling = Labelling(sources, experiment.train_split, experiment.test_split)
+    labels, roles = labels_and_roles(features, streams, labelling, multi_label, notes)
+    entries, groups = labels.entries, groups_of(labels.entries, [stream.samples for stream in streams])
+    if isinstance(experiment, Classification) and any(entry.segment for entry in entries):
+        notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
+    elif isinstance(experiment, Localization) and (spare := sum(roles == "validation")):
+        notes.append(f"Left out {count(spare, 'validation sample')}, since nothing in a localiser is chosen on them.")
 
     finished = {stream.name: set(stream) for stream in streams}
     usable = set.union(*finished.values())
@@ -87,7 +86,7 @@ def assemble(config: Config, experiment: Experiment, streams: list[StageStreams]
     missing += list(dict.fromkeys(entry.video for entry in labels.unmatched if entry.split != "unused"))
     if missing:
         notes.append(f"Left out {count(len(missing), 'labelled sample')} without features: {listing(missing)}.")
-    if unlabelled := sorted(samples.keys() - labels.classes.keys()):
+    if unlabelled := sorted(set().union(*(stream.samples for stream in streams)) - labels.classes.keys()):
         notes.append(f"Left out {count(len(unlabelled), 'sample')} without a label: {listing(unlabelled)}.")
 
     ids = [entry.video for entry, is_in in zip(entries, takes_part, strict=True) if is_in]
@@ -150,10 +149,12 @@ def _check(cohort: Cohort, streams: list[StageStreams]) -> None:
             if ids:
                 cohort.notes.append(
                     f"{stream.name} {cause} in {count(len(ids), 'sample')}: {listing(sorted(ids), 5)}. "
-                    f"The other streams classify them; for {stream.name} alone they count as wrong."
+                    f"The other streams decide there, and {stream.name} alone would be wrong."
                 )
-    if leaked := [cohort.ids[index] for index in test[np.isin(cohort.groups[test], cohort.groups[train])]]:
-        cohort.notes.append(
-            "Warning: the scores may be too high. Training samples share a group or a file "
-            f"with {count(len(leaked), 'test sample')}: {listing(leaked, 5)}."
-        )
+    for role, earlier in (("test", "train"), ("test", "validation"), ("validation", "train")):
+        own = cohort.indices(role)
+        if leaked := [cohort.ids[n] for n in own[np.isin(cohort.groups[own], cohort.groups[cohort.indices(earlier)])]]:
+            cohort.notes.append(
+                f'Warning: the {role} scores may be too high. Samples in "{earlier}" share a group or a file '
+                f"with {count(len(leaked), f'{role} sample')}: {listing(leaked, 5)}."
+            )

@@ -15,8 +15,8 @@ from reelmill.store.stream import Stream
 from reelmill.train.inputs import Input, columns_of, describe, form_of
 from reelmill.train.steps import Steps
 
-# A step averages at most this many rows, so a long video costs little more than a short one.
-MAX_ROWS_A_STEP = 8
+# A step is the mean of at least this many evenly spread moments, and of enough to meet every row.
+MIN_POINTS_A_STEP = 8
 
 
 def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None) -> Steps:
@@ -31,7 +31,7 @@ def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None
         starts, ends = stream.start_seconds, stream.end_seconds
         span = np.array([starts[0], ends[-1]]) if span is None else span
         is_one_to_one = spec.form == "heatmaps" or len(starts) in (1, spec.steps)
-        points = spec.steps * (1 if is_one_to_one else MAX_ROWS_A_STEP)
+        points = spec.steps * (1 if is_one_to_one else _points_a_step(starts, (span[1] - span[0]) / spec.steps))
         rows, covered = rows_at(span[0] + (np.arange(points) + 0.5) / points * (span[1] - span[0]), starts, ends)
         used, rows = np.unique(rows, return_inverse=True)
         data = _shaped(stream.take(used), spec)[rows]
@@ -45,6 +45,11 @@ def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None
         )
         values, mask = (sums / counts.clip(1)).astype(dtype), counts.reshape(spec.steps, -1).sum(axis=1) > 0
     return Steps(torch.from_numpy(values), torch.from_numpy(mask), torch.tensor(span, dtype=torch.float32))
+
+
+def _points_a_step(starts: np.ndarray, step_seconds: float) -> int:
+    row_seconds = np.median(np.diff(starts))
+    return max(MIN_POINTS_A_STEP, int(np.ceil(step_seconds / row_seconds)) if row_seconds > 0 else 0)
 
 
 def _shaped(data: np.ndarray, spec: Input) -> np.ndarray:

@@ -116,12 +116,12 @@ class Fitter:
         for index, prepare in enumerate(network.prepares):
             prepare.fit(batch[index] for batch in load(_some(fit.training_samples)))  # type: ignore[operator]
         usable = fit.cohort.has_any(fit.model.inputs)
-        means = torch.cat([network.means(batch) for batch in load(in_batches(np.arange(len(targets))))])
+        summaries = torch.cat([network.summaries(batch) for batch in load(in_batches(np.arange(len(targets))))])
         folds = [(train[usable[train]], held[usable[held]]) for train, held in fit.folds]
         folds = [(train, held) for train, held in folds if len(train) and len(held)]
         if not folds:
             raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
-        return fit_linear(network.linear, fit.model.inputs[0].encoder, means, targets, folds)
+        return fit_linear(network, fit.model.inputs[0].encoder, summaries, targets, folds)
 
     def _fit_network(self, fit: Fit, network: nn.Module, load: Load, targets: Tensor) -> Tensor:
         samples, classes = fit.training_samples, len(fit.cohort.classes)

@@ -21,3 +21,10 @@ class TimeConv(nn.Module):
 class ChannelNorm(nn.BatchNorm1d):
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.flatten(0, 1)).view_as(x)
+
+
+def zeroed(layer: nn.Linear) -> nn.Linear:
+    """So that it starts by adding nothing."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer

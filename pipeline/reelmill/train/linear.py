@@ -1,13 +1,15 @@
-"""Logistic regression and linear SVMs on the mean over time, with their strength chosen on held-out groups."""
+"""Logistic regression and linear SVMs on a summary over time, with their strength chosen on held-out groups."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from reelmill.train.calibration import best_sharpness
-from reelmill.train.inputs import Input
+from reelmill.train.inputs import MIN_SEQUENCE_ROWS, Input
+from reelmill.train.layers import zeroed
 from reelmill.train.networks import Output
 from reelmill.train.optimising import class_loss
 from reelmill.train.preparing import Prepare
@@ -17,6 +19,23 @@ from reelmill.train.steps import Steps
 # scikit-learn's 1 / C, from strong to weak.
 PENALTIES = (1e5, 1e4, 3e3, 1e3, 3e2, 1e2, 3e1, 1e1, 3.0, 1.0, 0.3, 0.1)
 MAX_ITERATIONS = 100
+# The mean cannot tell sitting down from standing up. So many slow cosines over time can.
+TRENDS = 4
+# A feature varies less within a sample than between samples, so trends get a gain: the one that does best.
+TREND_GAINS = (0.0, 3.0)
+
+
+def _terms(spec: Input) -> int:
+    return 1 + TRENDS * (spec.steps >= MIN_SEQUENCE_ROWS)
+
+
+def summary(stream: Steps, terms: int) -> Tensor:
+    """(B, T, D) -> (B, terms * D): the mean over time, and then the first cosine components of what it leaves."""
+    mean, steps = stream.mean(), stream.mask.shape[1]
+    times = (torch.arange(steps, device=mean.device) + 0.5) / steps
+    cosines = (torch.pi * torch.arange(1, terms, device=mean.device)[:, None] * times).cos()
+    trends = cosines @ stream.holding(stream.values - mean[:, None]).values / steps
+    return torch.cat([mean, trends.flatten(1)], dim=1)
 
 
 class LinearClassifier(nn.Module):
@@ -25,15 +44,21 @@ class LinearClassifier(nn.Module):
     def __init__(self, specs: tuple[Input, ...], classes: int) -> None:
         super().__init__()
         self.prepares = nn.ModuleList(Prepare(spec) for spec in specs)
-        self.linear = nn.Linear(sum(spec.width for spec in specs), classes)
+        self._specs = specs
+        self.linear = nn.Linear(sum(_terms(spec) * spec.width for spec in specs), classes)
 
-    def means(self, streams: list[Steps]) -> Tensor:
-        return torch.cat(
-            [prepare(stream).mean() for prepare, stream in zip(self.prepares, streams, strict=True)], dim=1
-        )
+    def summaries(self, streams: list[Steps]) -> Tensor:
+        parts = zip(self.prepares, streams, self._specs, strict=True)
+        return torch.cat([summary(prepare(stream), _terms(spec)) for prepare, stream, spec in parts], dim=1)
+
+    def gains(self) -> Tensor:
+        """(choices, features): the ways to weigh trends against means."""
+        is_mean = torch.cat([torch.arange(_terms(spec) * spec.width) < spec.width for spec in self._specs])
+        return torch.stack([torch.where(is_mean, 1, gain) for gain in TREND_GAINS]).unique(dim=0).to(self.linear.weight)
 
     def forward(self, streams: list[Steps]) -> Output:
-        return Output(self.linear(self.means(streams)), torch.stack([stream.present for stream in streams]).any(dim=0))
+        present = torch.stack([stream.present for stream in streams]).any(dim=0)
+        return Output(self.linear(self.summaries(streams)), present)
 
 
 def fit_logistic(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float) -> None:
@@ -74,32 +99,51 @@ def fit_svm(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float
         linear.weight[index], linear.bias[index] = torch.tensor(svm.coef_[0]), float(svm.intercept_[0])
 
 
+class Trial(NamedTuple):
+    loss: float
+    penalty: float
+    # An SVM's margins are not log odds until they are scaled, as by Platt's method.
+    sharpness: float
+    # Of the held-out samples, fold after fold.
+    logits: Tensor
+
+
+FITTERS = {"linear": fit_logistic, "svm": fit_svm}
+
+
+def _try_penalties(encoder: str, classes: int, features: Tensor, targets: Tensor, folds: list[Fold]) -> list[Trial]:
+    """Until the held-out loss rises."""
+    models = [zeroed(nn.Linear(features.shape[1], classes, device=features.device)) for _ in folds]
+    truth, trials = targets[np.concatenate([held for _, held in folds])], list[Trial]()
+    for penalty in PENALTIES:
+        for model, (fit, _) in zip(models, folds, strict=True):
+            FITTERS[encoder](model, features[fit], targets[fit], penalty)
+        logits = torch.cat([model(features[held]) for model, (_, held) in zip(models, folds, strict=True)]).detach()
+        sharpness = best_sharpness(logits.cpu().numpy(), truth.cpu().numpy()) if encoder == "svm" else 1.0
+        trials.append(Trial(class_loss(sharpness * logits, truth).mean().item(), penalty, sharpness, logits))
+        if len(trials) > 3 and trials[-1].loss > trials[-2].loss > trials[-3].loss:
+            break
+    return trials
+
+
 def fit_linear(
-    linear: nn.Linear, encoder: str, features: Tensor, targets: Tensor, folds: list[Fold]
+    network: LinearClassifier, encoder: str, features: Tensor, targets: Tensor, folds: list[Fold]
 ) -> tuple[Tensor, Tensor]:
-    """Fit `linear` on the folds' training samples.
+    """Fit `network` on the folds' training samples, from all samples' summaries.
 
     Return (samples, classes) held-out logits, or NaN, and the held-out loss at each penalty that was tried.
     """
-    fit_one = fit_svm if encoder == "svm" else fit_logistic
-    models = [nn.Linear(linear.in_features, linear.out_features, device=features.device) for _ in folds]
-    for parameter in (each for model in (linear, *models) for each in model.parameters()):
-        nn.init.zeros_(parameter)
-    held_out, trials = np.concatenate([held for _, held in folds]), []
-    for penalty in PENALTIES:
-        for model, (fit, _) in zip(models, folds, strict=True):
-            fit_one(model, features[fit], targets[fit], penalty)
-        logits = torch.cat([model(features[held]) for model, (_, held) in zip(models, folds, strict=True)]).detach()
-        # An SVM's margins are not log odds until they are scaled, as by Platt's method.
-        sharpness = best_sharpness(logits.cpu().numpy(), targets[held_out].cpu().numpy()) if encoder == "svm" else 1.0
-        trials.append((class_loss(sharpness * logits, targets[held_out]).mean().item(), penalty, sharpness, logits))
-        if len(trials) > 3 and trials[-1][0] > trials[-2][0] > trials[-3][0]:
-            break
-    _, penalty, sharpness, logits = min(trials, key=lambda trial: trial[0])
+    linear = zeroed(network.linear)
+    searches = (
+        (gain, _try_penalties(encoder, linear.out_features, (gain * features)[:, gain > 0], targets, folds))
+        for gain in network.gains()
+    )
+    gain, trials = min(searches, key=lambda search: min(trial.loss for trial in search[1]))
+    best = min(trials, key=lambda trial: trial.loss)
     seen = np.unique(np.concatenate([fit for fit, _ in folds]))
-    fit_one(linear, features[seen], targets[seen], penalty)
-    for parameter in linear.parameters():
-        parameter.data *= sharpness
-    held_logits = torch.full((len(targets), linear.out_features), torch.nan, device=logits.device)
-    held_logits[held_out] = sharpness * logits
-    return held_logits.cpu(), torch.tensor([loss for loss, *_ in trials])
+    FITTERS[encoder](linear, gain * features[seen], targets[seen], best.penalty)
+    linear.weight.data *= best.sharpness * gain
+    linear.bias.data *= best.sharpness
+    held_logits = torch.full((len(targets), linear.out_features), torch.nan)
+    held_logits[np.concatenate([held for _, held in folds])] = best.sharpness * best.logits.cpu()
+    return held_logits, torch.tensor([trial.loss for trial in trials])

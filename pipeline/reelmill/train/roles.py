@@ -1,49 +1,69 @@
 """Which labelled samples train, validate and test."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from reelmill.errors import UserError, count, listing
+from reelmill.labels import Labels, load_labels
 from reelmill.labels.entry import Entry
+from reelmill.reader import Features, StageStreams
 from reelmill.split_names import split_name
+from reelmill.train.groups import groups_of
 from reelmill.train.splits import grouped_folds
 
 # One in this many is held out as the test, where the labels name none.
 TEST_FOLDS = 5
 
 
-def groups_of(entries: list[Entry], contents: list[str]) -> np.ndarray:
-    """A number for each sample. Samples share it if they share a named group, or are copies of one file."""
-    firsts: dict[tuple[str, str], int] = {}
-    links = [
-        (index, firsts.setdefault(tie, index))
-        for index, (entry, content) in enumerate(zip(entries, contents, strict=True))
-        for tie in (("content", content), ("group", (entry.group or "").casefold()))
-        if tie[1]
-    ]
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(entries), len(entries)))
-    return connected_components(graph, directed=False)[1]
+class Labelling(NamedTuple):
+    """As a config gives it. Without `sources`, folder names are the classes."""
+
+    sources: tuple[str, ...]
+    train_split: str | None = None
+    test_split: str | None = None
 
 
-def roles_of(
-    entries: list[Entry],
-    groups: np.ndarray,
-    notes: list[str],
-    named_train: str | None = None,
-    named_test: str | None = None,
-) -> np.ndarray:
-    """Decided on all labelled samples, so that a failed video moves no other one. "" is for no role."""
-    if not any(entry.split for entry in entries):
-        if named_train or named_test:
-            raise UserError("The labels have no splits for `train_split` or `test_split` to name. Add a split column.")
-        roles = np.full(len(entries), "train", "U10")
-        roles[grouped_folds(np.array([entry.label for entry in entries]), groups, 0, TEST_FOLDS)[0][1]] = "test"
-        held_out = count(sum(roles == "test"), "sample")
-        notes.append(f'The labels have no "split", so the test is {held_out}, held out by group.')
-        return roles
+def labels_and_roles(
+    features: Features, streams: list[StageStreams], labelling: Labelling, multi_label: bool, notes: list[str]
+) -> tuple[Labels, np.ndarray]:
+    """The labels of these streams' samples, and each entry's role: "train", "validation", "test", or "" for none."""
+    # Only the first stream's folders are classes.
+    names = {
+        key: item.name
+        for s in reversed(streams if labelling.sources else streams[:1])
+        for key, item in s.samples.items()
+    }
+    labels = load_labels(labelling.sources, features.config.folder, names, multi_label)
+    if any(entry.split for entry in labels.entries):
+        return labels, _given_roles(labels.entries, notes, labelling.train_split, labelling.test_split)
+    if labelling.train_split or labelling.test_split:
+        raise UserError("The labels have no splits for `train_split` or `test_split` to name. Add a split column.")
+    test = _drawn_test(features, labelling.sources)
+    roles = np.array(["test" if entry.video in test else "train" for entry in labels.entries])
+    notes.append(
+        f'The labels have no "split", so the test is {count(sum(roles == "test"), "sample")}, held out by group.'
+    )
+    return labels, roles
+
+
+def _drawn_test(features: Features, sources: Sequence[str]) -> set[str]:
+    """Drawn from all the labels and all the config's files, so that no stream and no missing file moves a sample."""
+    names = {key: item.name for source in features.sources for key, item in source.items() if sources or "/" in key}
+    labels = load_labels(sources, features.config.folder, names, multi_label=True)
+    entries = [replace(entry, label=min(labels.classes[entry.video], default="")) for entry in labels.entries]
+    entries += {entry.video: entry for entry in sorted(labels.unmatched, key=lambda e: e.label, reverse=True)}.values()
+    # The labels may name a sample with other folders and another extension than its id has.
+    entries.sort(key=lambda entry: (PureWindowsPath(entry.video).name.partition(".")[0], entry.video))
+    strata, groups = np.array([entry.label for entry in entries]), groups_of(entries, features.sources)
+    return {entries[index].video for index in grouped_folds(strata, groups, 0, TEST_FOLDS)[0][1]}
+
+
+def _given_roles(entries: list[Entry], notes: list[str], named_train: str | None, named_test: str | None) -> np.ndarray:
     splits = Counter(entry.split for entry in entries)
     train_split, test_split = split_name(named_train or "train"), split_name(named_test or "test")
     # As in THUMOS14, whose untrimmed training videos are called so.

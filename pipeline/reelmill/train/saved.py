@@ -83,6 +83,8 @@ class SavedExperiment:
         config = replace(load_config(scratch / "stages.yaml"), path=self._folder / RECORD, run=self._run)
         paths = _paths_by_source(config, {chain_to(name, config.stages)[0].name for name in wanted}, files)
         inputs = [name for name in wanted if chain_to(name, config.stages)[0].name in paths]
+        if not inputs:
+            raise UserError(f"No files were given for {listing(wanted)}. Name some.")
         if lacking := [name for name in wanted if name not in inputs]:
             say(f"No files were given for {listing(lacking)}, so the other streams decide.")
         stages, identities = {}, {}
@@ -126,7 +128,9 @@ def _paths_by_source(config: Config, names: set[str], files: Sequence[str]) -> d
     plain = [name for name, source in sources.items() if source.reads == "videos" and source.gives != "depth"]
     paths: dict[str, list[str]] = {}
     for file in files:
-        name, _, path = file.partition("=")
+        name, is_named, path = file.partition("=")
+        if is_named and name in config.stages and name not in sources and not config.stages[name].input:
+            continue  # The method does not use this source.
         takers, path = ([name], path) if name in sources else (plain or list(sources), file)
         if len(takers) > 1 and not plain:
             raise UserError(f"{file} could be for any of {listing(takers)}. Say which, as in {takers[0]}={file}")

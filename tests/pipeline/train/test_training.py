@@ -94,7 +94,7 @@ def test_every_method_combines_what_neither_stream_knows_alone_and_the_saved_mod
         np.save(tmp_path / name / "s50.npy", np.load(sensors.folder / f"{name}.npz")["s50"])
     shutil.rmtree(sensors.folder)
     for method in ("random_forest", "mfas", "distill"):
-        files = [f"{name}={tmp_path / name}" for name in (["ramp"] if method == "distill" else ["ramp", "level"])]
+        files = [f"{name}={tmp_path / name}" for name in ("ramp", "level")]
         found = predict(moved, files, method)["predictions"]["s50"]["scores"]
         expected = 100 * scores[f"fusions/{method}/probabilities"][0, scores["ids"] == "s50"][0]
         assert [found[name] for name in scores["classes"]] == pytest.approx(expected, abs=0.05)
@@ -180,6 +180,30 @@ def test_missing_samples_and_leaks_are_named(sensors):
     result = train(sensors, [(*ROWS[0][:3], "test"), *ROWS[2:], ("lost", "c0", "g9", "test")], inputs="=row")
     assert result["missing"] == ["lost"]
     assert "without a label: s1" in result["notes"][1] and "share a group" in result["notes"][2]
+
+
+def test_validation_samples_that_leak_are_named_and_ones_that_lack_a_stream_are_refused(sensors):
+    rows = [(v, c, g, "val" if v in ("s0", "s71") else s) for v, c, g, s in ROWS]
+    notes = train(sensors, rows, inputs="=row")["notes"]
+    assert "with 7 test samples" in notes[0] and "with 1 validation sample: s0." in notes[1]
+    with pytest.raises(UserError, match="no validation sample has level"):
+        train(sensors, [(v, c, g, "val" if v == "s5" else s) for v, c, g, s in ROWS], **BOTH, fusion="auto")
+
+
+def test_a_linear_model_sees_order_only_where_that_helps(sensors):
+    result = train(sensors, [(v, str(int(c[1]) % 2), g, s) for v, c, g, s in ROWS], inputs="ramp", encoder="linear")
+    assert result["accuracy"] == 100
+    result = train(sensors, [(v, str(c > "c1"), g, s) for v, c, g, s in ROWS], inputs="level", encoder="linear")
+    by_term = np.abs(weights(result)["0.0.model.linear.weight"]).reshape(2, 5, 2).sum(axis=(0, 2))
+    assert result["accuracy"] == 100 and by_term[0] > by_term[1:].sum()
+
+
+@pytest.mark.parametrize("rows", [7, 100, 6000])
+def test_no_row_is_skipped_however_long_the_sample(project, rows):
+    np.savez(project.folder / "a.npz", a=np.eye(rows, min(rows, 300)) + np.eye(rows, min(rows, 300))[::-1])
+    project.configure({"a": {"op": "arrays", "path": "a.npz", "rate": 100}}).run()
+    means = FeatureDataset(project.open(), ["a"], steps=4)[0]["a"].values.mean(dim=0)
+    assert np.allclose(means, 2 / rows, rtol=0.2)
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

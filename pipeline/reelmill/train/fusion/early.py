@@ -36,12 +36,5 @@ class EarlyFusion(nn.Module):
         """Choose an architecture before training, from the training samples' taps. Those `held_out` judge it."""
 
 
-def zeroed(layer: nn.Linear) -> nn.Linear:
-    """So that a method starts by changing nothing."""
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
-
-
 def per_stream(count: int, make: Callable[[], nn.Module]) -> nn.ModuleList:
     return nn.ModuleList(make() for _ in range(count))

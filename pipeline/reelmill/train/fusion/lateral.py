@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
-from reelmill.train.fusion.early import EarlyFusion, per_stream, zeroed
-from reelmill.train.layers import ChannelNorm, TimeConv
+from reelmill.train.fusion.early import EarlyFusion, per_stream
+from reelmill.train.layers import ChannelNorm, TimeConv, zeroed
 from reelmill.train.steps import Steps
 
 LEVELS = (1, 2)

@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 
-from reelmill.train.fusion.early import EarlyFusion, Merged, zeroed
+from reelmill.train.fusion.early import EarlyFusion, Merged
+from reelmill.train.layers import zeroed
 from reelmill.train.steps import Steps
 
 

@@ -4,7 +4,8 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
-from reelmill.train.fusion.early import EarlyFusion, Merged, zeroed
+from reelmill.train.fusion.early import EarlyFusion, Merged
+from reelmill.train.layers import zeroed
 from reelmill.train.steps import Steps
 
 EMBEDDING_WEIGHT = 0.1

@@ -44,4 +44,4 @@ class Auto(Localizer):
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
         logits = self.heads[branch](embedded.values) + PRIOR_LOGIT
-        return Activations(logits.sigmoid(), top_mean(logits, embedded.mask).sigmoid())
+        return Activations(logits.sigmoid(), top_mean(logits, embedded.mask, self.design.long_rows).sigmoid())

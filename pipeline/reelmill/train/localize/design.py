@@ -20,6 +20,8 @@ TEST_TIME_SETTINGS: dict[str, Any] = {"rpn": {"similarity_weighting", "prototype
 class Design:
     inputs: tuple[Input, ...]
     rows_a_second: float
+    # The rows of a long training video.
+    long_rows: int
     classes: int
     # Whether some training videos show no action.
     has_background_videos: bool

@@ -27,4 +27,11 @@ def evaluate_file(predictions: Path, labels: list[str], split: str | None, optio
     if wanted not in splits and splits != {None}:
         choices = listing(sorted(map(str, splits)))
         raise UserError(f'{listing(labels)} has no split "{wanted}". Give --split as one of: {choices}.')
-    return evaluate(read_predictions(predictions), [e for e in entries if e.split in (wanted, None)], protocol)
+    segments = read_predictions(predictions)
+    predicted, labelled = len({each.video for each in segments}), len({each.video for each in entries if each.segment})
+    if split and splits == {None} and predicted < labelled / 2:
+        raise UserError(
+            f"{listing(labels)} has no splits, and only {predicted} of its {labelled} videos have predictions. "
+            "Add a split column, or leave out --split to score them all."
+        )
+    return evaluate(segments, [e for e in entries if e.split in (wanted, None)], protocol)

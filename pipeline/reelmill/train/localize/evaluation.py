@@ -122,6 +122,7 @@ def _notes(
         "Predictions of classes that this split lacks are left out": {
             e.label for e in predictions if e.label.casefold() not in classes
         },
+        "There are actions but no predictions in": {each.video for each in truths} - set(ids.values()),
         "Predicted segments run past the end of": overrunning(predictions),
         "True segments run past the end of": overrunning(truths),
     }

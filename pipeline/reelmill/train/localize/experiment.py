@@ -24,6 +24,7 @@ from reelmill.train.saving import RECORD, save_experiment, saved_result
 
 # Faster streams are averaged down to this.
 MAX_ROWS_A_SECOND = 10.0
+LONG_QUANTILE = 0.9
 
 
 def as_segments(video: str, found: np.ndarray, classes: list[str]) -> list[Segment]:
@@ -39,7 +40,7 @@ class LocalizationRun:
         assert isinstance(settings, Localization)
         self.config, self.name, self.settings, self.store = config, name, settings, Store(config.store)
         self._streams = [features[stage] for stage in settings.inputs]
-        self.cohort, self._truth = assemble(config, settings, self._streams)
+        self.cohort, self._truth = assemble(features, settings, self._streams)
         # Labels that cannot be scored are refused now, and not after the training.
         if any(entry.segment for entry in self._truth):
             evaluate([], self._truth, settings.protocol)
@@ -48,9 +49,12 @@ class LocalizationRun:
         specs = tuple(replace(describe(stream, ids), steps=1) for stream in self._streams)
         if maps := [spec.name for spec in specs if spec.form == "heatmaps"]:
             raise UserError(f"{name}: a localiser cannot take the heatmaps {listing(maps)}. Give it their keypoints.")
+        starts = [_start_seconds(stream, ids) for stream in self._streams]
+        rows_a_second = min(max(map(_rows_a_second, starts)), MAX_ROWS_A_SECOND)
         self.design = Design(
             specs,
-            min(max(_rows_a_second(stream, ids) for stream in self._streams), MAX_ROWS_A_SECOND),
+            rows_a_second,
+            1 + round(rows_a_second * np.quantile([each[-1] for stream in starts for each in stream], LONG_QUANTILE)),
             len(self.cohort.classes),
             bool(targets.sum(axis=1).min() == 0),
             settings.for_model(),
@@ -150,11 +154,14 @@ def _means(scores: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _rows_a_second(stream: StageStreams, ids: list[str]) -> float:
+def _start_seconds(stream: StageStreams, ids: list[str]) -> list[np.ndarray]:
+    """Of a few of these samples."""
     finished = sorted(set(ids) & set(stream))
-    steps = np.concatenate(
-        [np.diff(stream[each].start_seconds) for each in finished[:: len(finished) // INSPECTED_SAMPLES + 1]]
-    )
+    return [stream[each].start_seconds for each in finished[:: len(finished) // INSPECTED_SAMPLES + 1]]
+
+
+def _rows_a_second(starts: list[np.ndarray]) -> float:
+    steps = np.concatenate(list(map(np.diff, starts)))
     return round(1 / float(np.median(steps)), 6) if len(steps) else 0.0
 
 

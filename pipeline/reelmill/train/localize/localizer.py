@@ -49,9 +49,12 @@ class Embedding(nn.Module):
         return stream
 
 
-def top_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """(B, T, C) -> (B, C): the mean of each class's highest rows."""
-    counts = (mask.sum(dim=1, keepdim=True) // TOP_SHARE).clamp(min=1)
+def top_mean(values: Tensor, mask: Tensor, long_rows: int | None = None) -> Tensor:
+    """(B, T, C) -> (B, C): the mean of each class's highest rows.
+
+    A video of over `long_rows` takes no more of them, or its background would drown a short action.
+    """
+    counts = (mask.sum(dim=1, keepdim=True).clamp(0, long_rows) // TOP_SHARE).clamp(min=1)
     highest = values.masked_fill(~mask[..., None], -1e4).topk(int(counts.max()), dim=1).values
     is_used = (torch.arange(highest.shape[1], device=mask.device) < counts) & mask.any(dim=1, keepdim=True)
     return (highest * is_used[..., None]).sum(dim=1) / counts

@@ -25,5 +25,6 @@ class Mil(Localizer):
     def activations(self, branch: int, embedded: Steps) -> Activations:
         logits, classes = self.heads[branch](embedded.values), self.design.classes
         return Activations(
-            logits.softmax(dim=2)[..., :classes], top_mean(logits, embedded.mask).softmax(dim=1)[:, :classes]
+            logits.softmax(dim=2)[..., :classes],
+            top_mean(logits, embedded.mask, self.design.long_rows).softmax(dim=1)[:, :classes],
         )

@@ -65,10 +65,10 @@ class Branch(nn.Module):
             ..., None
         ]
 
-    def adapted(self, rows: Tensor, prototypes: Tensor) -> Tensor:
-        """Move each prototype halfway to the mean of this video's nearest rows, a few times: (B, classes, width)."""
+    def adapted(self, rows: Tensor, prototypes: Tensor, count: int) -> Tensor:
+        """Move each prototype halfway to the mean of the `count` nearest rows, a few times: (B, classes, width)."""
         for _ in range(self.settings.prototype_updates):
-            nearest = self.similarity(rows, prototypes).topk(max(1, rows.shape[1] // TOP_SHARE), dim=1).indices
+            nearest = self.similarity(rows, prototypes).topk(count, dim=1).indices
             prototypes = (prototypes + rows[torch.arange(len(rows))[:, None, None], nearest].mean(dim=1)) / 2
         return prototypes
 
@@ -129,15 +129,12 @@ class Rpn(Localizer):
         similarity = own.similarity(embedded.values, prototypes)
         rows = similarity.softmax(dim=2)
         if self.settings.similarity_weighting:
-            near = own.similarity(embedded.values, own.adapted(embedded.values, prototypes))
+            count = max(1, min(rows.shape[1], self.design.long_rows) // TOP_SHARE)
+            near = own.similarity(embedded.values, own.adapted(embedded.values, prototypes, count))
             # A softmax over time, scaled to a peak of 1. At the classes' temperature it would keep a row or two.
-            rows = (
-                rows
-                * (
-                    (near - near.amax(dim=1, keepdim=True))
-                    / (WEIGHTING_SPREADS * near.std(dim=1, correction=0, keepdim=True) + 1e-6)
-                ).exp()
-            )
+            temperature = WEIGHTING_SPREADS * near.std(dim=1, correction=0, keepdim=True) + 1e-6
+            rows = rows * ((near - near.amax(dim=1, keepdim=True)) / temperature).exp()
         # Pooled scores favour one class a video, so the best rows get a say in which others to look for.
-        video = (_pooled(similarity, attention).softmax(dim=1) + top_mean(similarity.softmax(dim=2), embedded.mask)) / 2
+        best = top_mean(similarity.softmax(dim=2), embedded.mask, self.design.long_rows)
+        video = (_pooled(similarity, attention).softmax(dim=1) + best) / 2
         return Activations(rows[..., :classes], video[:, :classes])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import reelmill
 from reelmill import UserError
 from reelmill.config.schema import Protocol
 from reelmill.labels import read_entries
@@ -72,6 +73,15 @@ def test_strange_predictions_are_named():
         "swim.",
         "a.",
     ]
+
+
+def test_a_split_that_the_labels_lack_is_not_scored_as_all_videos_in_silence(tmp_path):
+    (tmp_path / "labels.csv").write_text("video,label,start,end\n" + "".join(f"{v},run,0,1\n" for v in "abcd"))
+    (tmp_path / "found.csv").write_text("video,label,start,end,score\na,run,0,1,1")
+    with pytest.raises(UserError, match="only 1 of its 4 videos"):
+        reelmill.evaluate(tmp_path / "found.csv", tmp_path / "labels.csv", "test")
+    result = reelmill.evaluate(tmp_path / "found.csv", tmp_path / "labels.csv")
+    assert result["map_average"] == 25 and result["notes"] == ["There are actions but no predictions in: b, c, d."]
 
 
 def test_the_command_gives_the_known_thumos14_values_from_either_layout(project, data):

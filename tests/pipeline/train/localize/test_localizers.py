@@ -63,6 +63,21 @@ def test_actions_are_found_from_video_labels(recordings, model, fusion):
     assert train(recordings, model=model, fusion=fusion)["map"]["0.3"] > 75
 
 
+@pytest.mark.parametrize("model", ["auto", "mil", "rpn"])
+def test_short_actions_are_found_in_a_far_longer_video_than_any_in_training(recordings, model):
+    folder = train(recordings, model=model)["folder"]
+    for name, stage in STAGES.items():
+        rows = np.random.default_rng(0).normal(0, 0.3, (600 * stage["rate"], 5))
+        for label in range(3):
+            rows[(100 + 200 * label) * stage["rate"] :][: 4 * stage["rate"], label] += 1.5
+        np.save(recordings.folder / name / "long", rows)
+    files = {name: recordings.folder / name / "long.npy" for name in STAGES}
+    found = reelmill.Project(recordings.config).predict(folder, files)["results"]["long"]
+    for label, name in enumerate(CLASSES):
+        best = max((each for each in found if each["label"] == name), key=lambda each: each["score"])
+        assert np.mean(best["segment"]) == pytest.approx(102 + 200 * label, abs=2)
+
+
 def test_the_results_can_be_scored_again_and_predict_agrees(recordings):
     result = train(recordings)
     assert result["map_average"] > 85
@@ -148,7 +163,9 @@ def test_similarity_is_negative_distance_and_an_update_moves_halfway_to_the_near
     rows, prototypes = torch.randn(1, 8, 4), torch.randn(2, 4)
     distances = torch.cdist(torch.layer_norm(rows, [4]), torch.layer_norm(prototypes, [4])[None])
     assert torch.allclose(branch.similarity(rows, prototypes), -(distances**2) / 2, atol=1e-2)
-    assert torch.allclose(branch.adapted(rows, prototypes)[0], (prototypes + rows[0, distances[0].argmin(dim=0)]) / 2)
+    assert torch.allclose(
+        branch.adapted(rows, prototypes, 1)[0], (prototypes + rows[0, distances[0].argmin(dim=0)]) / 2
+    )
 
 
 def test_padding_never_counts_and_batches_waste_little_on_it():
