@@ -58,7 +58,7 @@ def check_flow(grey):
 
 @torch.inference_mode()
 def check_i3d():
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     eager, clips = seeded_i3d(3), torch.rand(SNIPPETS, 3, 16, 224, 224) * 2 - 1
     expected = eager(clips[:2])
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:

@@ -12,11 +12,18 @@ from reelmill.windows import Windows
 Result = TypeVar("Result")
 
 
+def keep_float32_exact() -> None:
+    """TF32 keeps only three digits. It is cuDNN's default, and in NVIDIA's containers also cuBLAS's."""
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
 class Batched(Generic[Result]):
     """Runs `forward` for inference on anything that can be sliced. Out of memory, it halves the slices for good."""
 
     def __init__(self, device: Device, forward: Callable[[Any], Result]) -> None:
         torch.set_num_threads(device.threads)
+        if device.is_gpu:
+            keep_float32_exact()
         self._forward = forward
         self._limit: int | None = None
 
@@ -24,8 +31,7 @@ class Batched(Generic[Result]):
         while True:
             size = min(self._limit or len(items), len(items))
             try:
-                # TF32, cuDNN's default, keeps only three digits.
-                with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                with torch.inference_mode():
                     return [self._forward(items[start : start + size]) for start in range(0, len(items), size)]
             except torch.OutOfMemoryError:
                 if size == 1:

@@ -82,6 +82,10 @@ class Operator(Settings):
         """The weights that it needs, by role; the main ones are "weights". Relative paths start at `folder`."""
         return {}
 
+    def uses_gpu(self) -> bool:
+        """Whether it would use one. A run in which no stage would has a worker on every core instead."""
+        return False
+
     def int8_bound(self) -> float | None:
         """If set, results are rounded to 255 steps within +-bound, and stored in one byte each."""
         return None
@@ -156,6 +160,9 @@ class Transform(Consumer):
     takes_tensors: ClassVar[bool] = False
     # Whether it keeps state from row to row, or drops rows. A sample's batches come in order, from `start` 0.
     is_sequential: ClassVar[bool] = False
+
+    def uses_gpu(self) -> bool:
+        return True
 
     def sliding_window(self) -> Window:
         return Window()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from reelmill.claims import claim
 from reelmill.config import Config
+from reelmill.config.schema import RunSettings
 from reelmill.config.stages import chain_to, is_readable
 from reelmill.errors import UserError, listing, suggestion, with_all_faults
 from reelmill.files import json_digest
@@ -55,6 +56,13 @@ class Plan:
     def pending_stages(self) -> list[str]:
         needed = {name for job in self.jobs for name in job.stages}
         return [name for name in self.steps if name in needed]
+
+    @property
+    def run_settings(self) -> RunSettings:
+        """Work that no GPU would speed up does not wait for one."""
+        is_light = not any(self.steps[name].operator.uses_gpu() for name in self.pending_stages)
+        run = self.config.run
+        return run.model_copy(update={"device": "cpu"}) if is_light and run.device == "auto" else run
 
     @property
     def cached_ids(self) -> set[str]:

@@ -37,7 +37,7 @@ class Estimate:
 
 def probe(plan: Plan) -> Estimate:
     """Nothing is stored. Each stage's cost per second of video is multiplied by the seconds that it has left."""
-    steps, allocation = plan.ready_steps(), allocate(plan.config.run, len(plan.jobs))
+    steps, allocation = plan.ready_steps(), allocate(plan.run_settings, len(plan.jobs))
     jobs = random.Random(0).sample(plan.jobs, len(plan.jobs))
     costs, covered_seconds, probed = Costs(), dict.fromkeys(steps, 0.0), Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:

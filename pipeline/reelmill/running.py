@@ -49,7 +49,7 @@ def run_plan(plan: Plan, inline: bool = False, address: str | None = None) -> Ru
 def _compute(
     plan: Plan, steps: dict[str, Step], ledger: Ledger, stack: ExitStack, inline: bool, address: str | None
 ) -> None:
-    settings, sizes = plan.config.run, [job.item.stamp.size_bytes for job in plan.jobs]
+    settings, sizes = plan.run_settings, [job.item.stamp.size_bytes for job in plan.jobs]
     store = stack.enter_context(leased(plan.store, plan.keys.values()))
     scratch = stack.enter_context(_scratch_folder(plan, store))
     make_worker = partial(Worker, steps, store, segment_rows=settings.segment_frames)

@@ -1,5 +1,6 @@
 """Sliding a window over a stream that arrives in blocks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,6 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reelmill.streams import Array, Rows
+
+# Large frames go in smaller batches than the operator asks for: ten of 1080p fill a device as 256 small ones do.
+MAX_BATCH_VALUES = 2**26
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ class Slider:
 
     def push(self, rows: Rows) -> Iterator[Batch]:
         size, stride = self._window.size, self._window.stride
+        new_values_a_window = min(size, stride) * math.prod(rows.data.shape[1:])
+        self._batch_size = min(self._batch_size, max(1, MAX_BATCH_VALUES // new_values_a_window))
         first_needed = self._window.first_input(self._windows_done)
         for row in map(_Row, rows.data, rows.start_seconds, rows.end_seconds, rows.padded):
             if self._rows_seen >= first_needed and (self._rows_seen + self._lead) % stride < size:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelmill.streams import Rows
+from reelmill.streams import Rows, evenly_timed
 from reelmill.windows import Slider, Window
 
 
@@ -52,3 +52,10 @@ def test_centred_windows_give_one_row_a_frame():
     rows = slide(400, Window(21, 1, "center"))
     assert len(rows) == 400
     assert rows[100][0] == list(range(90, 111))
+
+
+def test_large_frames_go_in_smaller_batches():
+    frames = np.broadcast_to(np.uint8(0), (25, 1080, 1920, 3))
+    slider = Slider(Window(2, edges="repeat"), 64)
+    batches = [*slider.push(evenly_timed(frames, 0, 25)), *slider.finish()]
+    assert [len(batch.windows) for batch in batches] == [10, 10, 4]

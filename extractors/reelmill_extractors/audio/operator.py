@@ -50,6 +50,9 @@ class Audio(Source):
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         return {"weights": hub_or_folder(self.model, folder, MODEL_FILES)} if self.model else {}
 
+    def uses_gpu(self) -> bool:
+        return bool(self.model)
+
     def setup(self, device: Device, weights: dict[str, Path]) -> Read:
         from reelmill_extractors.audio import describers
 

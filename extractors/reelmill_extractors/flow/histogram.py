@@ -41,6 +41,9 @@ class FlowHistogram(SnippetOperator):
     def batch_size(self, device: Device) -> int:
         return max(1, self.window // self.stride)
 
+    def uses_gpu(self) -> bool:
+        return False
+
     def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         def compute(windows: Windows) -> np.ndarray:
             histograms = np.stack([direction_histogram(flow, self.grid, self.bins) for flow in windows.rows])

@@ -60,6 +60,9 @@ class Tvl1(Transform):
     def batch_size(self, device: Device) -> int:
         return 64 if device.is_gpu else 8 * device.threads
 
+    def uses_gpu(self) -> bool:
+        return self.backend == "reelmill"
+
     def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         import cv2
 

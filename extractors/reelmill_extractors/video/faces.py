@@ -65,6 +65,9 @@ class Faces(Transform):
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         return {"weights": named_or_file(self.weights, folder)} if self.weights else {}
 
+    def uses_gpu(self) -> bool:
+        return False
+
     def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         import cv2
 

@@ -2,14 +2,14 @@
 
 import math
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from reelmill.config.schema import RunSettings
-from reelmill.errors import UserError, count
+from reelmill.errors import count
+from reelmill.executors.gpus import usable_gpus
 from reelmill.operators import Device
 
 BYTES_PER_WORKER = 2 * 1024**3
@@ -59,20 +59,6 @@ def usable_memory_bytes() -> int:
     return min(filter(None, limits))
 
 
-def usable_gpus(wish: str) -> int:
-    if wish == "cpu":
-        return 0
-    gpus = 0
-    # Importing torch takes seconds, so first see whether there is a driver at all.
-    if Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi"):
-        import torch
-
-        gpus = torch.cuda.device_count()
-    if wish == "cuda" and not gpus:
-        raise UserError("run.device is cuda, but torch finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
-    return gpus
-
-
 def allocate(settings: RunSettings, jobs: int) -> Allocation:
     """On this machine."""
     return share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), usable_memory_bytes())
@@ -81,7 +67,10 @@ def allocate(settings: RunSettings, jobs: int) -> Allocation:
 def share_out(settings: RunSettings, jobs: int, cpus: int, gpus: int, memory_bytes: int) -> Allocation:
     """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
     affordable = min(cpus // (settings.threads or 1), memory_bytes // BYTES_PER_WORKER)
-    workers = settings.workers or min(affordable, gpus * WORKERS_PER_GPU or affordable)
+    if affordable > gpus > 0:
+        # Ray fills one GPU before the next, so uneven shares would leave some idle.
+        affordable = gpus * min(affordable // gpus, WORKERS_PER_GPU)
+    workers = settings.workers or affordable
     workers = max(1, min(workers, jobs))
     return Allocation(workers, Device("cuda" if gpus else "cpu", settings.threads or max(1, cpus // workers)), gpus)
 

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from reelmill.config import Config
 from reelmill.errors import UserError
+from reelmill.executors.gpus import blaming_a_broken_gpu
 from reelmill.files import atomically
 from reelmill.operators import Device
 from reelmill.reader import Features
@@ -70,7 +73,10 @@ class Fitter:
         torch.set_num_threads(self._device.threads)
         torch.backends.cudnn.deterministic = True
         started, path = time.perf_counter(), fit.path(self._store)
-        network, results = self._classifier(fit) if isinstance(fit, Fit) else self._localizer(fit)
+        # Fused attention adds up its gradients in no fixed order.
+        attention = sdpa_kernel(SDPBackend.MATH) if self._device.is_gpu else nullcontext()
+        with blaming_a_broken_gpu(self._device), attention:
+            network, results = self._classifier(fit) if isinstance(fit, Fit) else self._localizer(fit)
         tensors = {f"model.{name}": tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
         costs = {"seconds": time.perf_counter() - started, "parameters": sum(p.numel() for p in network.parameters())}
         with self._store.writing(), atomically(path) as temporary:

@@ -24,6 +24,8 @@ SIDE_WEIGHT = 0.5
 # Small datasets get about this many updates, within these epochs.
 UPDATES, MIN_EPOCHS, MAX_EPOCHS = 800, 20, 80
 CHECKPOINT_SECONDS = 120
+# Of the loss. It is low enough that an epoch does not begin with skipped updates.
+FLOAT16_SCALE = 256.0
 
 Network = TypeVar("Network", bound=nn.Module)
 # Batches of sample indices -> each batch's streams, on the device.
@@ -74,7 +76,6 @@ class Course:
         """(epochs,): the mean loss of each."""
         device = next(model.parameters()).device.type
         has_bfloat16 = device != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
-        scaler = torch.GradScaler(device, enabled=not has_bfloat16)
         optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         saved_at = time.monotonic()
         model.train()
@@ -82,6 +83,8 @@ class Course:
         for epoch in range(len(curve), self.epochs):
             random = np.random.default_rng([self.seed, epoch])
             torch.manual_seed(random.integers(2**62))
+            # Anew in each epoch, so that a checkpoint need not hold its state.
+            scaler = torch.GradScaler(device, FLOAT16_SCALE, enabled=not has_bfloat16)
             batches, total = self.shuffle(random), torch.zeros((), device=device)
             for number, (batch, streams) in enumerate(zip(batches, self.load(batches), strict=True), 1):
                 progress = (epoch + number / (len(batches) + 1)) / self.epochs

@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from reelmill.config import Config
 from reelmill.config.stages import chain_to
-from reelmill.executors.resources import usable_gpus
+from reelmill.executors.gpus import usable_gpus
 from reelmill.files import atomically, json_digest, read_json, write_json
 from reelmill.keys import Recipes
 from reelmill.provenance import circumstances

@@ -51,7 +51,9 @@ class Steps(NamedTuple):
         position = torch.where(span.diff().isfinite() & self.span.diff().isfinite(), position, shares)
         index = (position * self.mask.shape[1]).long().clamp(0, self.mask.shape[1] - 1)
         mask = self.mask.gather(1, index) & (position >= 0) & (position < 1)
-        return Steps(self.values.take_along_dim(index[..., None], dim=1) * mask[..., None], mask, span)
+        # Unlike a gather's, an index's gradient is repeatable on CUDA.
+        values = self.values[torch.arange(len(index), device=index.device)[:, None], index]
+        return Steps(values * mask[..., None], mask, span)
 
     def onto(self, other: "Steps") -> "Steps":
         return self.during(other.span, other.mask.shape[1])

@@ -54,7 +54,7 @@ class WholeFeed:
         self._blocks: list[Rows] = []
 
     def push(self, rows: Rows) -> Iterator[Rows]:
-        self._blocks.append(rows)
+        self._blocks.append(replace(rows, data=to_numpy(rows.data)))
         return iter(())
 
     def finish(self) -> Iterator[Rows]:

@@ -17,6 +17,7 @@ from reelmill.errors import (
     UnreadableStreamError,
     UserError,
 )
+from reelmill.executors.gpus import blaming_a_broken_gpu
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Consumer, Device, Transform, WholeStream
 from reelmill.provenance import circumstances
@@ -108,7 +109,7 @@ class Node:
             if operator.gives in consumer._step.operator.takes:
                 consumer._receive(rows)
             else:
-                converted = converted or replace(rows, data=operator.convert(rows.data, self._shared.facts))
+                converted = converted or replace(rows, data=operator.convert(to_numpy(rows.data), self._shared.facts))
                 consumer._receive(converted)
 
     def _record(self, rows: Rows) -> Rows:
@@ -121,13 +122,14 @@ class Node:
             raise SampleError("its results hold NaN or infinity. Check the weights and the precision")
         self._shared.outcome.costs.rows[self._step.name] += len(rows)
         if self._is_written:
-            if (valid := operator.validity(rows.data)) is not None:
+            on_host = replace(rows, data=to_numpy(rows.data))
+            if (valid := operator.validity(on_host.data)) is not None:
                 self._empty_rows = (self._empty_rows or 0) + int((~valid).sum())
             with store.writing():
                 self._writer = self._writer or StreamWriter(
                     store.stream(self._step.key, self._shared.job.item.content), self._step.encoding, store.workshop
                 )
-                self._writer.append(rows, valid)
+                self._writer.append(on_host, valid)
         return replace(rows, data=dequantise(rows.data, bound)) if bound else rows
 
     def _end(self) -> None:
@@ -179,7 +181,8 @@ class Node:
     @contextmanager
     def _ending_alone(self) -> Iterator[None]:
         try:
-            yield
+            with blaming_a_broken_gpu(self._shared.device):
+                yield
         except AbsentError as absence:
             self._cut_short(absence)
         except (SampleError, DamagedStreamError, UnreadableStreamError, SourceChangedError, OSError) as error:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
+from reelmill.executors.gpus import blaming_a_broken_gpu
 from reelmill.files import Stamp
 from reelmill.jobs import Job, Outcome, Step
 from reelmill.operators import Device, KeyedSource, Source, Transform
@@ -49,7 +50,8 @@ class Worker:
         for name, step in ((name, self._steps[name]) for name in job.stages if name not in self._functions):
             if isinstance(step.operator, Source | Transform) and not job.is_join:
                 started = time.perf_counter()
-                self._functions[name] = step.operator.setup(self._device, step.weights)
+                with blaming_a_broken_gpu(self._device):
+                    self._functions[name] = step.operator.setup(self._device, step.weights)
                 self._next_outcome.costs.seconds[START_UP] += time.perf_counter() - started
 
     def run(self, job: Job, limit_seconds: float = np.inf) -> Outcome:

@@ -1,6 +1,5 @@
 import pytest
 
-from reelmill import UserError
 from reelmill.config.schema import RunSettings
 from reelmill.executors import resources
 
@@ -15,6 +14,8 @@ GIB = 1024**3
         (16, 1, 0, {}, 100, 1, 16),
         (16, 64, 0, {}, 2, 2, 8),
         (16, 64, 2, {}, 100, 8, 2),
+        (6, 64, 4, {}, 100, 4, 1),
+        (2, 64, 4, {}, 100, 2, 1),
         (16, 64, 0, {"threads": 4}, 100, 4, 4),
         (2, 64, 0, {"workers": 3}, 100, 3, 1),
     ],
@@ -38,9 +39,3 @@ def test_slurm_and_a_parent_cgroup_set_the_limits(monkeypatch, tmp_path):
     assert (resources.usable_cpus(), resources.usable_memory_bytes()) == (1, 3_000_000)
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "2")
     assert resources.usable_memory_bytes() == 2 * 1024**2
-
-
-def test_asking_for_a_gpu_that_is_not_there_is_an_error(monkeypatch):
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
-    with pytest.raises(UserError, match="finds no GPU"):
-        resources.usable_gpus("cuda")

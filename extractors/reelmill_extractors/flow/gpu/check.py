@@ -17,7 +17,7 @@ TOLERANCE_PIXELS = 0.02
 CURE = "Set `run: {device: cpu}` to compute on the CPU."
 
 
-def probe_pair(height: int = 40, width: int = 52) -> np.ndarray:
+def probe_pair(height: int, width: int) -> np.ndarray:
     """(2, H, W) uint8: a pattern whose middle moves."""
     y, x = np.mgrid[:height, :width]
     bump = (np.sin(np.pi * y / (height - 1)) * np.sin(np.pi * x / (width - 1))) ** 2
@@ -28,13 +28,15 @@ def probe_pair(height: int = 40, width: int = 52) -> np.ndarray:
 def check_against_cpu(make: Callable[[Tvl1Settings], Estimator], settings: Tvl1Settings, device: str) -> None:
     # A short solve runs every kernel. A long one can amplify rounding until correct kernels disagree.
     settings = replace(settings, scales=2, scale_step=0.8, warps=1, inner_iterations=8, outer_iterations=2)
-    grey = probe_pair()
+    # Triton compiles other code for sizes that 16 divides. These two levels are 48 x 64 and 38 x 51.
+    grey = probe_pair(48, 64)
     expected = np.zeros((*grey.shape[1:], 2), np.float32)
     CpuSolver((grey.shape[1], grey.shape[2]), settings).solve(grey[0], grey[1], expected)
     try:
         found = to_numpy(make(settings)(grey))[0]
     except Exception as error:  # Triton's compiler and the driver raise many kinds.
-        raise MachineError(f"TV-L1 cannot run on {device} ({type(error).__name__}: {error}). {CURE}") from error
+        needs = "Triton needs a C compiler and Python's headers."
+        raise MachineError(f"TV-L1 cannot run on {device} ({type(error).__name__}: {error}). {needs} {CURE}") from error
     distance = np.linalg.norm(found - expected, axis=-1).mean()
     if not distance <= TOLERANCE_PIXELS:
         raise MachineError(

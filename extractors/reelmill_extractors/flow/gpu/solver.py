@@ -15,6 +15,8 @@ BLOCK = 512
 # The host asks whether any pair is left only this often; each question stalls the queue of launches.
 ITERATIONS_BETWEEN_LOOKS = 15
 MAX_BATCH_PIXELS = 2**25
+# CUDA's limit on a grid's second axis.
+MAX_BATCH_PAIRS = 65_535
 
 
 def shrink(images: Tensor, shape: tuple[int, int], step: float) -> Tensor:
@@ -47,7 +49,7 @@ class GpuSolver:
         flow = torch.zeros(len(grey) - 1, *grey.shape[1:], 2, device=self._device)
         pairs = moving_pairs(grey)
         while len(pairs):
-            batch = pairs[: max(1, self._batch_pixels // area)]
+            batch = pairs[: min(max(1, self._batch_pixels // area), MAX_BATCH_PAIRS)]
             used = np.union1d(batch, batch + 1)
             try:
                 with torch.cuda.device(self._device) if frames.is_cuda else nullcontext():

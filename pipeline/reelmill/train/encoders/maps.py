@@ -1,7 +1,7 @@
 """Encoders for heatmap volumes, (B, T, maps, size, size)."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from reelmill.train.encoders import WIDTH
 from reelmill.train.encoders.sequences import Residual
@@ -15,6 +15,12 @@ PA3D_MIXES = 6
 
 def _strided(inputs: int, outputs: int, stride: int = 2) -> list[nn.Module]:
     return [nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+
+
+def grid_means(maps: Tensor) -> Tensor:
+    """(..., H, W) -> (..., GRID, GRID). Adaptive pooling gives the same, but no repeatable gradient on CUDA."""
+    down, across = (nn.functional.adaptive_avg_pool1d(torch.eye(size), GRID) for size in maps.shape[-2:])
+    return (maps.flatten(-2) @ torch.kron(down, across).to(maps)).unflatten(-1, (GRID, GRID))
 
 
 class Volume(nn.Module):
@@ -32,7 +38,7 @@ class Volume(nn.Module):
             0, stream.mask.shape
         )
         volume = self.volume(frames.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d))
-        cells = nn.functional.adaptive_avg_pool2d(volume.transpose(1, 2).flatten(0, 1), GRID)
+        cells = grid_means(volume.transpose(1, 2))
         return stream.holding(self.project(cells.reshape(*stream.mask.shape, -1)))
 
 

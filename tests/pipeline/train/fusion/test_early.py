@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from reelmill.train.encoders import NETWORKS
+from reelmill.train.encoders.maps import grid_means
 from reelmill.train.fusion import EARLY, mfas
 from reelmill.train.inputs import Input
 from reelmill.train.layers import TimeConv
@@ -97,3 +98,8 @@ def test_the_time_convolution_is_torchs(size, stride, dilation):
         x.mT, conv.linear.weight.view(5, size, 3).mT, None, stride, dilation * (size // 2), dilation
     )
     assert torch.allclose(conv(x), expected.mT, atol=1e-5)
+
+
+def test_the_grid_of_means_is_torchs():
+    maps = torch.randn(2, 3, 7, 5)
+    assert torch.allclose(grid_means(maps), torch.nn.functional.adaptive_avg_pool2d(maps, 4), atol=1e-6)
