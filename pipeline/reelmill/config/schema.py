@@ -101,8 +101,7 @@ class RpnSettings(Settings):
     separate_weights: bool = True
     attention: bool = True
     clustering: float = Field(0.01, ge=0)
-    # By default it depends on the inputs' width.
-    suppression: float | None = Field(None, ge=0)
+    suppression: float = Field(3.0, ge=0)
     similarity_weighting: bool = True
     prototype_updates: int = Field(3, ge=0, le=100)
 

@@ -12,8 +12,6 @@ from reelmill.train.steps import Steps
 WEIGHTING_SPREADS = 6.0
 # Without a floor, attention can sink to zero everywhere, and then nothing more is learned.
 MIN_ATTENTION = 0.01
-# For raw readings. With wide features it lets attention memorise a row a video, and call all others background.
-SUPPRESSION = 3.0
 
 
 def co_occurrence(targets: Tensor) -> Tensor:
@@ -90,10 +88,7 @@ class Rpn(Localizer):
         labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
         labels = nn.functional.normalize(labels.float())
         self.settings = design.settings.rpn
-        self.suppression = (
-            SUPPRESSION * (not design.is_wide) if self.settings.suppression is None else self.settings.suppression
-        )
-        self.has_background = design.has_background_videos or self.suppression > 0
+        self.has_background = design.has_background_videos or (self.settings.suppression > 0 and not design.is_wide)
         self.register_buffer("labels", torch.block_diag(labels, torch.ones(1, 1)) if self.has_background else labels)
         self.register_buffer("graph", torch.zeros(len(self.labels), len(self.labels)))
         self.branches = nn.ModuleList(Branch(width, self.labels, self.settings) for width in self.widths)
@@ -112,11 +107,13 @@ class Rpn(Localizer):
                 branch.attention(embedded),
             )
             losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
-            if self.suppression:
+            if self.settings.suppression and self.has_background:
                 # Every row should be nearest to one of the video's classes, or to the background.
                 is_allowed = nn.functional.pad(targets, (0, 1), value=1)[:, None] > 0
                 strays = -similarity.log_softmax(dim=2).masked_fill(~is_allowed, -1e4).logsumexp(dim=2, keepdim=True)
-                losses.append(self.suppression * embedded.holding(strays).mean().mean())
+                # With wide features, attention would memorise one row of an action, and call all others background.
+                counts = ~targets.any(dim=1, keepdim=True) if self.design.is_wide else 1
+                losses.append(self.settings.suppression * (counts * embedded.holding(strays).mean()).mean())
             if self.settings.prototypes != "linear":
                 distances = -(_pooled(similarity, attention.detach()) * wanted).sum(dim=1)
                 losses.append(self.settings.clustering * (distances * is_single).sum() / is_single.sum().clamp(min=1))
