@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.common import DATA, WEIGHTS, timed
 from reelmill_extractors import load_i3d
-from tests.helpers import relative_error
+from tests.comparing import relative_error
 from tests.references.eager_i3d import load_eager_i3d
 
 DIRECT_GIGAFLOP = 55.6

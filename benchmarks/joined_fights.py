@@ -14,7 +14,7 @@ from reelmill.labels import read_entries
 from reelmill.train.localize.evaluation import evaluate
 from reelmill.train.localize.segments import Segment
 from reelmill_extractors.video.decode import Decode
-from tests.helpers import Project
+from tests.project import Project
 
 FPS, SIZE, CLIPS_A_VIDEO = 25, [256, 224], 5
 VIDEOS = {"train": 48, "test": 24}

@@ -15,7 +15,10 @@ from contextlib import suppress
 import psutil
 
 from tests.archives import tar_bytes
-from tests.helpers import Project, drifting, kill_tree, living, stored_rows, wait_until
+from tests.comparing import stored_rows
+from tests.processes import kill_tree, living, wait_until
+from tests.project import Project
+from tests.videos import drifting
 
 KILLS = 50
 # One in this many strikes while Ray starts. The others come within so many seconds of the first file being opened.

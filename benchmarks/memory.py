@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import reelmill_command, two_stream_stages
-from tests.helpers import Project, drifting
+from tests.project import Project
+from tests.videos import drifting
 
 
 def worker_peak_megabytes(minutes):

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.common import DATA
 from reelmill.train.fusion import LATE
-from tests.helpers import Project
+from tests.project import Project
 
 with tempfile.TemporaryDirectory() as folder:
     project, random, utd = Project(folder), np.random.default_rng(0), (DATA / "utd_mhad").absolute()

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import timed
-from tests.helpers import FLOW, FRAMES, Project, drifting
+from tests.project import FLOW, FRAMES, Project
+from tests.videos import drifting
 
 VIDEOS, ROWS, WINDOW, READS = 8, 2000, 16, 2000
 

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from benchmarks.common import reelmill_command
-from tests.helpers import Project
+from tests.project import Project
 
 COUNTS = (10_000, 100_000)
 OPEN = "import reelmill; rows = reelmill.open()['rows']; assert len(rows) and rows['7.npy'].data.size"

@@ -16,7 +16,8 @@ from benchmarks.common import DATA, WEIGHTS, reelmill_command, timed, two_stream
 from benchmarks.flow import opencv_flow
 from reelmill_extractors import load_i3d, tvl1_flow
 from reelmill_extractors.video.decode import Decode
-from tests.helpers import Project, relative_error
+from tests.comparing import relative_error
+from tests.project import Project
 from tests.references.eager_i3d import load_eager_i3d
 from tests.references.flow_data import clip_frames
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import Project, kill_tree
+from tests.processes import kill_tree
+from tests.project import Project
 
 # Tests are small, and idle threads that spin only slow them down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

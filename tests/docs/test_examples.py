@@ -14,7 +14,8 @@ import yaml
 
 from reelmill.config.json_schema import json_schema
 from reelmill.demo.figures import write_clip
-from tests.helpers import FLOW, FRAMES, Project, drifting
+from tests.project import FLOW, FRAMES, Project
+from tests.videos import drifting
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "benchmarks/README.md"])

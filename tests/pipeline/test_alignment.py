@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill.alignment import rows_at
-from reelmill.sources.joining import joined_ids
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(3, 5)), min_size=1, max_size=12))
@@ -20,12 +19,6 @@ def test_a_strided_stream_covers_its_strides_but_not_a_real_gap():
     starts = np.array([0, 8, 16, 24, 64, 72.0])
     rows, covered = rows_at(np.array([3, 5, 27, 40, 62, 90.0]), starts, starts + 1)
     assert covered.tolist() == [True, True, True, False, True, False] and rows[covered].tolist() == [0, 1, 3, 4]
-
-
-def test_ids_join_one_to_one():
-    videos = ["S1_rgb", "cat/a", "cat/b", "dog/b", "cat/c"]
-    joined = joined_ids([videos, ["S1", "a.mp4", "b", "dog/c", "new"]])[1]
-    assert joined == {"S1": "S1_rgb", "a.mp4": "cat/a", "b": "b", "dog/c": "dog/c", "new": "new"}
 
 
 def test_utd_mhad_loads_into_one_store_and_aligns(project, data):

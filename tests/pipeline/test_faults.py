@@ -8,7 +8,9 @@ import time
 import psutil
 import pytest
 
-from tests.helpers import FLOW, MOTION, Project, drifting, living, wait_until, with_mount
+from tests.processes import living, wait_until, with_mount
+from tests.project import FLOW, MOTION, Project
+from tests.videos import drifting
 
 STAGES = {"frames": {"op": "faulty", "store": False}, "flow": FLOW, "motion": MOTION}
 RUN = {"workers": 2, "threads": 1, "device": "cpu", "segment_frames": 32}
@@ -32,7 +34,7 @@ def unbroken(tmp_path_factory):
 def rows_of(project):
     """The reader needs the test's operator, which only its commands have."""
     script = (
-        "import reelmill, tests.helpers as h, zlib; print(zlib.crc32(repr(h.stored_rows(reelmill.open())).encode()))"
+        "import reelmill, tests.comparing as c, zlib; print(zlib.crc32(repr(c.stored_rows(reelmill.open())).encode()))"
     )
     return project.python("-c", script).stdout
 

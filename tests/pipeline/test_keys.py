@@ -3,7 +3,10 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.helpers import FLOW, FRAMES, MOTION, MOTION_STAGES, drifting
+from reelmill.files import json_digest
+from reelmill.operators import installed_operators
+from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES
+from tests.videos import drifting
 
 
 def key_and_data(project, stage="motion", **changes):
@@ -58,6 +61,35 @@ def test_keys_are_pinned(project):
         "flow": "03be0bbbcd55e2ae",
         "motion": "48bbbe076f586c47",
         "i3d": "ffe0c5a3c47003f6",
+    }
+
+
+def test_every_operators_version_and_defaults_are_pinned():
+    """Likewise. A new setting belongs in `unkeyed_at`, and a new operator in this table."""
+    needed = {"weights": "a", "model": "a", "config": "a", "path": ["a"]}
+    found = {}
+    for name, entry in installed_operators().items():
+        fields = entry.load().model_fields
+        operator = entry.load()(**{key: needed[key] for key, field in fields.items() if field.is_required()})
+        found[name] = json_digest([operator.version, operator.parameters()])[:6]
+    assert found == {
+        "arrays": "090589",
+        "audio": "1c9fb2",
+        "c3d": "ea8090",
+        "decode": "ec2a1a",
+        "depth": "4472f2",
+        "faces": "6bfaf9",
+        "flow_histogram": "b66bed",
+        "heatmaps": "3ecf59",
+        "hrnet": "5847bc",
+        "i3d": "d211f7",
+        "image_features": "67e497",
+        "mmpose": "4dce2f",
+        "ntu_skeleton": "c41091",
+        "openpose": "5d962c",
+        "pyskl": "2cd531",
+        "pyskl_3d": "2cd531",
+        "tvl1": "2808e8",
     }
 
 

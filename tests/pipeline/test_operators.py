@@ -3,7 +3,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.helpers import FRAMES
+from reelmill.operators import installed_operators
+from tests.project import FRAMES
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -19,8 +20,6 @@ def test_the_documented_third_party_operator_works_through_an_entry_point(projec
 
 
 def test_every_operator_and_setting_is_in_the_reference():
-    from reelmill.operators import installed_operators
-
     text = (DOCS / "operators.md").read_text()
     for name, entry in installed_operators().items():
         assert f"## `{name}`" in text

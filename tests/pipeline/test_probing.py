@@ -1,7 +1,7 @@
 import pytest
 
 from reelmill.probing import probe
-from tests.helpers import drifting
+from tests.videos import drifting
 
 
 def test_the_estimated_size_is_near_the_real_one_and_nothing_is_stored(project):

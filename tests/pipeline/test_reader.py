@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reelmill
-from tests.helpers import FRAMES, MOTION_STAGES, Project
+from tests.project import FRAMES, MOTION_STAGES, Project
 
 
 def test_a_copied_store_opens_without_videos_weights_or_heavy_libraries(project, seeded_weights, tmp_path):

@@ -7,7 +7,9 @@ import pytest
 
 from reelmill import UserError
 from reelmill.running import run_plan
-from tests.helpers import FLOW, FRAMES, MOTION, MOTION_STAGES, drifting, relative_error
+from tests.comparing import relative_error
+from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES
+from tests.videos import drifting
 
 
 def counts(result):

@@ -3,7 +3,8 @@ import pytest
 from scipy.io import wavfile
 
 from reelmill_extractors.audio.sound import sound_windows
-from tests.helpers import drifting, relative_error, tone, write_video_with_sound
+from tests.comparing import relative_error
+from tests.videos import drifting, tone, write_video_with_sound
 
 
 def audio(project, sound, delay_seconds=0, **settings):

@@ -1,7 +1,9 @@
 import torch
 from torch import nn
 
-from tests.helpers import FRAMES, drifting, relative_error
+from tests.comparing import relative_error
+from tests.project import FRAMES
+from tests.videos import drifting
 
 
 def test_fc6_matches_a_plain_c3d_in_mmaction2s_layout(project):

@@ -13,8 +13,10 @@ from reelmill_extractors import load_i3d
 from reelmill_extractors.backbones.cpu.winograd import WinogradConv
 from reelmill_extractors.backbones.i3d_input import network_views
 from reelmill_extractors.inference import network_compute
-from tests.helpers import FLOW, FRAMES, drifting, relative_error
+from tests.comparing import relative_error
+from tests.project import FLOW, FRAMES
 from tests.references.eager_i3d import load_eager_i3d
+from tests.videos import drifting
 
 # Their places among Kinetics-400's classes in alphabetical order.
 KNOWN_CLASSES = {"cricket": 227, "clean_and_jerk": 59, "v_Basketball_g01_c01": 296}

@@ -1,10 +1,11 @@
 import pytest
 import timm
 import torch
-from PIL import Image
 
 from reelmill import UserError
-from tests.helpers import FRAMES, drifting, relative_error
+from tests.comparing import relative_error
+from tests.project import FRAMES
+from tests.videos import drifting
 
 
 def features(project, **settings):
@@ -15,10 +16,10 @@ def features(project, **settings):
 
 def by_timm(model, frame):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    # As a tensor, because PIL would round to bytes after each axis of a resize.
+    picture = transform(torch.from_numpy(frame).permute(2, 0, 1) / 255)
     with torch.no_grad():
-        return model.eval().forward_head(
-            model.forward_features(transform(Image.fromarray(frame))[None]), pre_logits=True
-        )[0]
+        return model.eval().forward_head(model.forward_features(picture[None]), pre_logits=True)[0]
 
 
 @pytest.mark.parametrize("name", ["resnet10t", "test_vit"])
@@ -28,14 +29,13 @@ def test_a_local_checkpoint_matches_timms_own_pipeline(project, name):
     torch.save({"state_dict": model.state_dict()}, project.folder / "tuned.pt")
     stream = features(project, model=name, weights="tuned.pt", stride=2)
     assert stream.start_seconds.tolist() == [0, 0.08, 0.16]
-    assert relative_error(stream[1], by_timm(model, drifting(5, height=120, width=170)[2])) < 0.02
+    assert relative_error(stream[1], by_timm(model, drifting(5, height=120, width=170)[2])) < 0.01
 
 
 def test_a_hub_model_matches_and_is_known_by_its_commit(project, hub):
     stream = features(project, model="resnet18.a1_in1k")
     model = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    # PIL rounds to bytes after each axis of a resize, and this texture is all edges.
-    assert relative_error(stream[0], by_timm(model, drifting(1, height=120, width=170)[0])) < 0.05
+    assert relative_error(stream[0], by_timm(model, drifting(1, height=120, width=170)[0])) < 0.01
     repository, commit = stream.recipe[-1]["weights"].split("@")
     assert (repository, len(commit)) == ("timm/resnet18.a1_in1k", 40)
     assert features(project, model="hf-hub:timm/resnet18.a1_in1k").columns == stream.columns

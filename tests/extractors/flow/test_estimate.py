@@ -15,8 +15,8 @@ from reelmill_extractors.flow.cpu.layout import FLOW_Y
 from reelmill_extractors.flow.cpu.level import median_filter
 from reelmill_extractors.flow.cpu.solver import _Level
 from reelmill_extractors.flow.settings import Tvl1Settings
-from tests.helpers import drifting, texture
 from tests.references.flow_data import clip_frames, distance, middlebury
+from tests.videos import drifting, texture
 
 
 def swirling(height, width, seed=0):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from reelmill_extractors.flow.histogram import direction_histogram
-from tests.helpers import FLOW, FRAMES, drifting
+from tests.project import FLOW, FRAMES
+from tests.videos import drifting
 
 
 def flow_of(project, frames, decode=None, **options):

@@ -13,8 +13,10 @@ from reelmill_extractors.pose.hrnet_estimator import HrnetEstimator
 from reelmill_extractors.pose.hrnet_network import HrnetNetwork, Shape, load_hrnet
 from reelmill_extractors.pose.mmpose_config import MmposeConfig
 from reelmill_extractors.pose.top_down import TopDown
-from tests.helpers import FRAMES, relative_error, texture
+from tests.comparing import relative_error
+from tests.project import FRAMES
 from tests.references.real_mmpose import HRNET_W32, import_mmpose, seeded
+from tests.videos import texture
 
 TINY = Shape(width=16, stem=16, blocks=1, modules=(1, 1, 1))
 FRAME = np.stack([texture(200, 300, seed, blur=4) for seed in range(3)], axis=2)
@@ -49,11 +51,6 @@ def test_heatmaps_and_keypoints_match_mmpose(reference):
     estimate, people = HrnetEstimator(reference.path, [192, 256], True, Device()), [(FRAME, box) for box in BOXES]
     seen = reference.keypoints[..., 2] > 0
     assert relative_error(*reference.heatmaps) > 0.05 and seen.sum() > 20
-    print(
-        "errors",
-        relative_error(estimate.heatmaps(people), reference.heatmaps),
-        np.abs(estimate(people) - reference.keypoints)[seen].max(),
-    )
     assert relative_error(estimate.heatmaps(people), reference.heatmaps) < 1e-4
     assert np.abs(estimate(people) - reference.keypoints)[seen].max() < 0.01
 
@@ -146,9 +143,8 @@ def test_a_small_hrnet_trained_on_stick_figures_finds_their_joints_through_the_w
         targets = np.exp(-((x - joints[..., 0, None, None]) ** 2 + (y - joints[..., 1, None, None]) ** 2) / 2)
         inputs = torch.tensor((crops / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float().permute(0, 3, 1, 2)
         optimiser.zero_grad()
-        (
-            (network(inputs) - torch.tensor(targets).float()) ** 2 * torch.tensor(1 + 20 * targets).float()
-        ).mean().backward()
+        wanted = torch.tensor(targets).float()
+        ((network(inputs) - wanted) ** 2 * (1 + 20 * wanted)).mean().backward()
         optimiser.step()
         schedule.step()
     torch.save(network.state_dict(), tmp_path / "tiny.pth")
@@ -161,7 +157,6 @@ def test_a_small_hrnet_trained_on_stick_figures_finds_their_joints_through_the_w
     top_down = TopDown(lambda _: boxes, HrnetEstimator(tmp_path / "tiny.pth", [96, 96], True, Device()), 1, 1)
     errors = top_down(Windows(list(frames), np.arange(12)[:, None]))[:, 0, :, :2] - truth
     distances = np.linalg.norm(errors, axis=2)
-    print("errors", distances.mean(), np.percentile(distances, [90, 100]), errors.mean(axis=(0, 1)))
     assert max(distances.mean(axis=0).max(), np.percentile(distances, 95)) < 2
     assert np.abs(errors.mean(axis=(0, 1))).max() < 1
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.helpers import FRAMES
+from tests.project import FRAMES
 
 # As floats, these ids would be equal.
 MOVER, MOVER_AGAIN, CHAIR, PARTNER = (72057594037931101 + n for n in range(4))

@@ -9,7 +9,9 @@ import torch
 from reelmill.demo.figures import ACTIONS, joints_of
 from reelmill_extractors.pose.grouping import LIMBS, group_people
 from reelmill_extractors.pose.openpose_network import OpenPoseNetwork, load_openpose
-from tests.helpers import FRAMES, drifting, relative_error
+from tests.comparing import relative_error
+from tests.project import FRAMES
+from tests.videos import drifting
 
 # Nose, neck, right arm, left arm, right leg, left leg, eyes and ears, as COCO-17 joints; 17 is the neck.
 ORDER = [0, 17, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3]
@@ -45,10 +47,8 @@ def test_the_network_matches_a_reference_under_seeded_weights(tmp_path):
         {name.split(".", 1)[1]: tensor for name, tensor in reference.state_dict().items()}, tmp_path / "body.pth"
     )
     pictures = torch.rand(1, 3, 40, 56) - 0.5
-    (fields, heatmaps), found = (
-        reference.requires_grad_(False)(pictures),
-        load_openpose(tmp_path / "body.pth")(pictures),
-    )
+    fields, heatmaps = reference.requires_grad_(False)(pictures)
+    found = load_openpose(tmp_path / "body.pth")(pictures)
     # The reference has a stray ReLU on its last heatmaps.
     assert max(relative_error(found[:, :38], fields), relative_error(found[:, 38:].relu(), heatmaps)) < 1e-4
 

@@ -25,13 +25,10 @@ def follow(boxes_by_frame, max_people=2, detect_every=1, batch=4):
         return np.array([[[box[0], 0, 1]] for _, box in people])
 
     estimate.joints = 1
-    top_down, windows = (
-        TopDown(detect, estimate, max_people, detect_every),
-        Windows(frames, np.arange(len(frames))[:, None]),
-    )
-    lefts = np.concatenate([top_down(windows[start : start + batch]) for start in range(0, len(frames), batch)])[
-        ..., 0, 0
-    ]
+    top_down = TopDown(detect, estimate, max_people, detect_every)
+    windows = Windows(frames, np.arange(len(frames))[:, None])
+    batches = [top_down(windows[start : start + batch]) for start in range(0, len(frames), batch)]
+    lefts = np.concatenate(batches)[..., 0, 0]
     assert asked == list(range(0, len(frames), detect_every))
     return lefts
 

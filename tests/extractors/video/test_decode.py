@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from reelmill.errors import SampleError
 from reelmill_extractors.video import timing
 from reelmill_extractors.video.decode import Decode
-from tests.helpers import FRAMES, drifting, numbered, numbers_of, write_video
+from tests.project import FRAMES
+from tests.videos import drifting, numbered, numbers_of, write_video
 
 
 def decode(path, **settings):

@@ -1,3 +1,4 @@
+import av
 import cv2
 import numpy as np
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from reelmill.errors import SampleError
 from reelmill_extractors.video.decode import Decode
 from reelmill_extractors.video.depth import Depth
-from tests.helpers import drifting, numbered, numbers_of, write_video
+from tests.videos import drifting, numbered, numbers_of, write_video
 
 DEPTHS = 1000 + 11 * drifting(33, (2, 0))[..., 0].astype(np.uint16)
 
@@ -46,8 +47,6 @@ def test_motion_is_the_absolute_difference(tmp_path, count):
 
 
 def test_16_bit_video_is_what_ffmpeg_decodes_and_resizing_invents_no_depth(data):
-    import av
-
     path = data / "odd_videos/depth16.mkv"
     with av.open(path) as container:
         expected = np.stack([frame.to_ndarray() for frame in container.decode(video=0)])

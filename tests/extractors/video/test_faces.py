@@ -4,7 +4,7 @@ import pytest
 
 from reelmill import UserError
 from reelmill_extractors.video.decode import Decode
-from tests.helpers import FRAMES
+from tests.project import FRAMES
 
 STAGES = {"frames": FRAMES, "faces": {"op": "faces", "input": "frames", "size": 64}}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import MOTION_STAGES
+from tests.project import MOTION_STAGES
 
 HEAVY = "{'torch', 'ray', 'cv2', 'av', 'numba', 'sklearn'}"
 

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 import reelmill
 from reelmill import UserError
 from reelmill.exchange.matching import match
-from tests.helpers import Project
+from tests.project import Project
 
 RANDOM = np.random.default_rng(0)
 # Like real features: positive, alike within a video, and smooth in time. Ours are every fourth row from row 8 on.

@@ -14,7 +14,8 @@ import yaml
 
 import reelmill
 from reelmill import UserError
-from tests.helpers import FLOW, FRAMES, MOTION, MOTION_STAGES, Project, drifting
+from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES, Project
+from tests.videos import drifting
 
 LABELS = """video,label,start,end,split
 cat/a.1,high jump,0.4,1.2,validation

@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.helpers import drifting, kill_tree, numbered, wait_until, with_mount
+from tests.processes import kill_tree, wait_until, with_mount
+from tests.videos import drifting, numbered
 
 START_RAY = Path(__file__).parents[3] / "docker/start-ray"
 # The setting that keeps Ray on loopback also makes its command refuse a second node. This lifts only the refusal.

@@ -5,7 +5,7 @@ from reelmill import UserError
 from reelmill.errors import MachineError
 from reelmill.executors import gpus, resources
 from reelmill_extractors.flow import histogram
-from tests.helpers import FLOW, MOTION_STAGES
+from tests.project import FLOW, MOTION_STAGES
 
 ON_THE_CPU = MOTION_STAGES | {"flow": FLOW | {"backend": "opencv"}}
 

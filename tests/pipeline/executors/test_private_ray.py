@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import psutil
 
-from tests.helpers import numbered, wait_until, with_mount
+from tests.processes import wait_until, with_mount
+from tests.videos import numbered
 
 # Every Python process of the run loads this. It stops a connection to another host before a packet is sent.
 GUARD = """

@@ -20,11 +20,8 @@ GIB = 1024**3
         (2, 64, 0, {"workers": 3}, 100, 3, 1),
     ],
 )
-def test_allocation(monkeypatch, cpus, gibibytes, gpus, settings, jobs, workers, threads):
-    monkeypatch.setattr(resources, "usable_cpus", lambda: cpus)
-    monkeypatch.setattr(resources, "usable_memory_bytes", lambda: gibibytes * GIB)
-    monkeypatch.setattr(resources, "usable_gpus", lambda _: gpus)
-    allocation = resources.allocate(RunSettings(**settings), jobs)
+def test_allocation(cpus, gibibytes, gpus, settings, jobs, workers, threads):
+    allocation = resources.share_out(RunSettings(**settings), jobs, cpus, gpus, gibibytes * GIB)
     assert (allocation.workers, allocation.device.threads, allocation.device.is_gpu) == (workers, threads, gpus > 0)
 
 

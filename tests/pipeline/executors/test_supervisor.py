@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from reelmill.errors import MachineError
 from reelmill.executors.queues import Backlog
 from reelmill.executors.supervisor import Supervisor
-from tests.helpers import FRAMES, MOTION_STAGES, drifting, numbered, relative_error
+from tests.comparing import relative_error
+from tests.project import FRAMES, MOTION_STAGES
 from tests.scripted_cluster import RayError, ScriptedCluster
+from tests.videos import drifting, numbered
 
 
 def test_inline_equals_ray(project, seeded_weights):

@@ -11,7 +11,8 @@ from reelmill.demo.figures import ACTIONS, joints_of
 from reelmill.train.localize.segments import temporal_iou
 from tests.archives import tar_bytes
 from tests.browser import HOSTILE, opened, scrub
-from tests.helpers import MOTION_STAGES, drifting, numbered, numbers_of
+from tests.project import MOTION_STAGES
+from tests.videos import drifting, numbered, numbers_of
 
 PIXELS = """video => {
     const context = new OffscreenCanvas(128, 16).getContext("2d");

@@ -8,7 +8,7 @@ import pytest
 
 from reelmill.store import leases
 from reelmill.store.layout import Store
-from tests.helpers import wait_until
+from tests.processes import wait_until
 
 
 def ended_process():

@@ -9,7 +9,7 @@ from reelmill.config import load_config
 from reelmill.train import training
 from reelmill_extractors.backbones.c3d_network import C3dNetwork
 from reelmill_extractors.video.decode import Decode
-from tests.helpers import tone, write_video_with_sound
+from tests.videos import tone, write_video_with_sound
 
 
 def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):

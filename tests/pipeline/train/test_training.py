@@ -18,7 +18,8 @@ from reelmill.train.fusion import FUSIONS
 from reelmill.train.linear import fit_logistic
 from reelmill.train.predicting import predict
 from reelmill.train.saved import latest_folder
-from tests.helpers import MOTION_STAGES, Project, drifting
+from tests.project import MOTION_STAGES, Project
+from tests.videos import drifting
 
 # `ramp` tells only whether the class is odd, and `level` only whether it is high. Sample 5 lacks `level`.
 ROWS = [(f"s{n}", f"c{n % 4}", f"g{n // 8}", "test" if n >= 48 else "train") for n in range(72)]

@@ -15,7 +15,8 @@ from reelmill.store import packs
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
 from reelmill.upkeep import collecting, packing
-from tests.helpers import FLOW, MOTION, MOTION_STAGES, stored_rows
+from tests.comparing import stored_rows
+from tests.project import FLOW, MOTION, MOTION_STAGES
 
 STAGES = MOTION_STAGES | {"sound": {"op": "audio"}}
 

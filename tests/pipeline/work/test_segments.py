@@ -17,7 +17,9 @@ from reelmill.work.schedule import Schedule
 from reelmill.work.segments import pieces_of
 from reelmill.work.staging import Stager
 from reelmill.work.worker import Worker
-from tests.helpers import FLOW, FRAMES, MOTION, MOTION_STAGES, drifting, relative_error, stored_rows
+from tests.comparing import relative_error, stored_rows
+from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES
+from tests.videos import drifting
 
 
 class Counting(Source):

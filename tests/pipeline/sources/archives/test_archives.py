@@ -14,7 +14,7 @@ from reelmill.sharding import Shard
 from reelmill.sources.archives import tars
 from reelmill.work.worker import Worker
 from tests.archives import libarchive, libarchive_bytes, rar_bytes, tar_bytes, zip_bytes
-from tests.helpers import drifting, numbered, numbers_of, tone, write_video, write_video_with_sound
+from tests.videos import drifting, numbered, numbers_of, tone, write_video, write_video_with_sound
 
 STAGES = {"frames": {"op": "decode"}}
 WRITERS = {

@@ -15,7 +15,7 @@ from reelmill.train import training
 from reelmill.train.localize import rpn, sequences
 from reelmill.train.localize.localizer import top_mean
 from reelmill.train.saved import latest_folder
-from tests.helpers import Project
+from tests.project import Project
 
 CLASSES = ("hop", "skip", "jump")
 STAGES = {"slow": {"op": "arrays", "path": "slow", "rate": 2}, "fast": {"op": "arrays", "path": "fast", "rate": 8}}
