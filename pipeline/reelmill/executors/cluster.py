@@ -14,8 +14,9 @@ from reelmill.config.schema import RunSettings
 from reelmill.errors import MachineError, UserError, count
 from reelmill.executors.node_check import NodeCheck
 from reelmill.executors.pools import Seat, seats_of
-from reelmill.executors.private_ray import QUIET_SETTINGS, environment, keeping_sigterm
+from reelmill.executors.private_ray import QUIET_SETTINGS, environment
 from reelmill.executors.resources import share_out
+from reelmill.executors.signals import guarding_signals
 from reelmill.progress import say
 
 CONNECT_SECONDS = 10
@@ -44,7 +45,7 @@ def connected(address: str) -> Iterator[ModuleType]:
 
         try:
             try:
-                with keeping_sigterm():
+                with guarding_signals():
                     ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
             except Exception as error:  # Ray's errors in connecting share no base class.
                 raise UserError(
@@ -53,7 +54,8 @@ def connected(address: str) -> Iterator[ModuleType]:
                 ) from None
             yield ray
         finally:
-            ray.shutdown()
+            with guarding_signals():
+                ray.shutdown()
 
 
 class Cluster:

@@ -8,18 +8,17 @@ import io
 import logging
 import os
 import secrets
-import signal
 import site
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
 from reelmill.errors import UserError
+from reelmill.executors.signals import guarding_signals
 
 # Unix socket paths hold 107 bytes, and Ray adds about 80 to its folder's.
 MAX_TEMP_FOLDER_LENGTH = 14
@@ -53,15 +52,6 @@ def environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def keeping_sigterm() -> Iterator[None]:
-    """Ray replaces the program's handler as it starts. Where there was none, Ray's is better than dying at once."""
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    if callable(handler) and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
-
-
-@contextmanager
 def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
     """Start Ray, and stop it with all its processes. Its workers start with a temporary HOME, and must reset it."""
     global _ray_was_imported_here
@@ -88,10 +78,11 @@ def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
         # Ray reports dead workers on stdout, which belongs to our results.
         with environment(settings), redirect_stdout(io.StringIO()):
             _ray_was_imported_here = True
-            import ray
+            with guarding_signals():
+                import ray
 
             try:
-                with environment({"HOME": folder}), keeping_sigterm():
+                with environment({"HOME": folder}), guarding_signals():
                     ray.init(
                         address="local",
                         include_dashboard=False,
@@ -105,4 +96,5 @@ def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
                     )
                 yield ray
             finally:
-                ray.shutdown()
+                with guarding_signals():
+                    ray.shutdown()

@@ -75,3 +75,25 @@ def test_a_small_shared_memory_and_a_long_temporary_folder(project, tmp_path):
     )
     project.add("a.mp4")
     assert project.configure().json("run")["computed"] == 1
+
+
+def test_a_notebook_can_run_again_after_an_interrupt_while_ray_starts(project):
+    script = """
+import signal, sys, reelmill
+
+def interrupt(event, arguments):
+    if event == "subprocess.Popen" and "/raylet/raylet" in str(arguments[0]) and not tried:
+        tried.append(True)
+        signal.raise_signal(signal.SIGINT)
+
+tried = []
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt)
+try:
+    reelmill.Project().run()
+except KeyboardInterrupt:
+    import psutil
+    print(psutil.Process().children(), reelmill.Project().run().computed)
+"""
+    project.add("a.mp4")
+    assert project.configure().python("-c", script).stdout == "[] 1\n"
