@@ -35,7 +35,7 @@ def write_video(path, frames, fps=25, codec="libx264rgb", ticks=None, options=No
     """Lossless by default. `ticks` are the frames' times in periods of `fps`."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", metadata_encoding="latin-1") as container:
+    with av.open(str(path), "w") as container:
         if title:
             container.metadata["title"] = title
         is_lossless = codec == "libx264rgb"
@@ -50,6 +50,9 @@ def write_video(path, frames, fps=25, codec="libx264rgb", ticks=None, options=No
             frame.pts, frame.time_base = index if ticks is None else ticks[index], 1 / Fraction(fps)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    if title:
+        # As old Windows programs wrote it. The spaces keep the tag's length.
+        path.write_bytes(path.read_bytes().replace(title.encode(), title.encode("latin-1").ljust(len(title.encode()))))
     return path
 
 

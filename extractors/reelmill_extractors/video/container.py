@@ -22,6 +22,8 @@ FORMATS = (
 )
 # Demuxers that skip lost data say so only in the log. Other damage comes as a flag or an error.
 LOSS_MESSAGES = ("ended prematurely", "partial file", "EBML number", "exceeds containing master element")
+# HMDB51's titles are not UTF-8. PyAV 18, the last for Python 3.11, must be told to bear that, and 19 cannot be told.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 OnDamage = Callable[[str], None]
 
@@ -70,9 +72,7 @@ def open_container(path: Path, on_damage: OnDamage) -> Iterator[InputContainer]:
         on_damage("it is shorter than its header says")
     try:
         with _listening(on_damage):
-            container = av.open(
-                str(path.absolute()), metadata_errors="replace", container_options={"format_whitelist": FORMATS}
-            )
+            container = av.open(str(path.absolute()), container_options={"format_whitelist": FORMATS}, **ANY_TAGS)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno != errno.EIO):
             raise
