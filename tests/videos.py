@@ -41,8 +41,8 @@ def write_video(path, frames, fps=25, codec="libx264rgb", ticks=None, options=No
         is_lossless = codec == "libx264rgb"
         options = options or ({"crf": "0", "preset": "ultrafast"} if is_lossless else {})
         stream = container.add_stream(codec, Fraction(fps), options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "rgb24" if is_lossless else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "rgb24" if is_lossless else "yuv420p"
         if prepare:
             prepare(stream)
         for index, picture in enumerate(frames):

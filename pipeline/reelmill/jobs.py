@@ -26,7 +26,7 @@ class Step:
 
     @property
     def encoding(self) -> Encoding:
-        return Encoding(self.operator.int8_bound(), self.operator.gives in PICTURE_KINDS)
+        return Encoding(self.operator.int8_bound, self.operator.gives in PICTURE_KINDS)
 
 
 class Piece(NamedTuple):

@@ -86,7 +86,7 @@ class Operator(Settings):
         """Whether it would use one. A run in which no stage would has a worker on every core instead."""
         return False
 
-    def int8_bound(self) -> float | None:
+    def int8_bound(self, row_shape: tuple[int, ...]) -> float | None:
         """If set, results are rounded to 255 steps within +-bound, and stored in one byte each."""
         return None
 

@@ -1,6 +1,7 @@
-"""A file's sound track as windows of 16 kHz mono, on the video's clock."""
+"""A file's sound track as windows of 16 kHz mono, on a player's clock."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -8,13 +9,8 @@ import numpy as np
 
 from reelmill.errors import AbsentError, SampleError
 from reelmill.streams import Facts, Rows
-from reelmill_extractors.video.container import (
-    OnDamage,
-    damage_handler,
-    decoded_frames,
-    moving_pictures,
-    open_container,
-)
+from reelmill_extractors.video import tracks
+from reelmill_extractors.video.container import OnDamage, damage_handler, decoded_packets, open_container
 from reelmill_extractors.video.timing import CLOCK_JUMP_SECONDS, MAX_GAP_SECONDS
 
 SAMPLE_RATE = 16_000
@@ -24,18 +20,17 @@ MIN_GAP_SECONDS = 0.02
 
 
 def _samples(path: Path, on_damage: OnDamage) -> Iterator[np.ndarray]:
-    """Silence fills gaps, also one before the track's start. Sound before the first picture is dropped."""
+    """Silence fills gaps, also one before the track's start."""
     with open_container(path, on_damage) as container:
-        if not container.streams.audio:
+        track = tracks.main_sound(container)
+        if track is None:
             raise AbsentError("it has no sound track")
-        track = container.streams.audio[0]
         if track.codec_context is None:
             raise SampleError("FFmpeg has no decoder for its sound. Convert the file")
-        clock = next(iter(moving_pictures(container)), track)
-        origin = float((clock.start_time or 0) * (clock.time_base or 0))
-        clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+        origin = float(tracks.clock_origin(container, tracks.main_picture(container) or track))
+        clock_may_jump = tracks.clock_may_jump(container)
         position, resampler, shape, to_drop = 0.0, None, None, 0
-        for frame in decoded_frames(track, on_damage):
+        for frame in chain.from_iterable(frames for _, frames in decoded_packets(track, on_damage)):
             gap = 0.0 if frame.time is None else frame.time - origin - position
             if gap > MAX_GAP_SECONDS or (clock_may_jump and abs(gap) > CLOCK_JUMP_SECONDS):
                 origin += gap

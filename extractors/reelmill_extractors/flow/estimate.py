@@ -55,7 +55,7 @@ def make_estimator(settings: Tvl1Settings, backend: str, device: str, threads: i
     if backend == "opencv":
         from reelmill_extractors.flow.opencv import OpenCvSolver
 
-        return _OnCores(lambda _: OpenCvSolver(settings), threads)
+        return _OnCores(lambda shape: OpenCvSolver(shape, settings), threads)
     if device != "cpu":
         return _gpu_estimator(settings, device)
     from reelmill_extractors.flow.cpu.solver import CpuSolver

@@ -10,7 +10,7 @@ from reelmill_extractors.flow.settings import Tvl1Settings
 class OpenCvSolver:
     """For frames of one size only: after a small frame OpenCV's object keeps fewer scales for good."""
 
-    def __init__(self, settings: Tvl1Settings) -> None:
+    def __init__(self, shape: tuple[int, int], settings: Tvl1Settings) -> None:
         if not hasattr(getattr(cv2, "optflow", None), "DualTVL1OpticalFlow_create"):
             raise UserError(
                 "This OpenCV has no cv2.optflow: another opencv-python package has overwritten it. "
@@ -20,7 +20,7 @@ class OpenCvSolver:
             settings.tau,
             settings.lambda_,
             settings.theta,
-            settings.scales,
+            settings.levels(*shape),
             settings.warps,
             settings.epsilon,
             settings.inner_iterations,

@@ -1,9 +1,13 @@
 """The parameters of dual TV-L1, and the pyramid that they imply."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 MIN_LEVEL_PIXELS = 16
+# The presets' pyramids and the default bound suit frames with this short side. In larger ones all motion is larger.
+USUAL_SHORT_SIDE = 256
+USUAL_BOUND_PIXELS = 20.0
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -22,7 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Tvl1Settings:
-    """The parameters and defaults of `cv2.optflow.DualTVL1OpticalFlow`."""
+    """The parameters and defaults of `cv2.optflow.DualTVL1OpticalFlow`, which has no `follow_size`."""
 
     tau: float = 0.25
     lambda_: float = 0.15
@@ -35,6 +39,7 @@ class Tvl1Settings:
     outer_iterations: int = 10
     gamma: float = 0.0
     median_filter: int = 5
+    follow_size: bool = True
 
     def __post_init__(self) -> None:
         rules = {
@@ -60,10 +65,21 @@ class Tvl1Settings:
         enough = self.epsilon**2 * height * width
         return tuple(map(float, (self.lambda_ * self.theta, self.theta, self.tau / self.theta, self.gamma, enough)))
 
+    def zoom(self, height: int, width: int) -> float:
+        """How many times further than usual the flow must reach in frames of this size."""
+        return max(1.0, min(height, width) / USUAL_SHORT_SIDE) if self.follow_size else 1.0
+
+    def levels(self, height: int, width: int) -> int:
+        """A preset's pyramid grows until its top is as small as at the usual size. Any other is the user's choice."""
+        presets = [self.of(name) for name in PRESETS]
+        if all((self.scales, self.scale_step) != (preset.scales, preset.scale_step) for preset in presets):
+            return self.scales
+        return self.scales + math.ceil(round(math.log(self.zoom(height, width), 1 / self.scale_step), 6))
+
     def level_shapes(self, height: int, width: int) -> list[tuple[int, int]]:
         """Each pyramid level's height and width, finest first."""
         shapes = [(height, width)]
-        while len(shapes) < self.scales:
+        for _ in range(1, self.levels(height, width)):
             height, width = round(height * self.scale_step), round(width * self.scale_step)
             if min(height, width) < MIN_LEVEL_PIXELS:
                 break

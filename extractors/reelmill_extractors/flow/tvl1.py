@@ -12,7 +12,7 @@ from reelmill.operators import Compute, Device, Transform
 from reelmill.streams import Array
 from reelmill.windows import Window, Windows
 from reelmill_extractors.flow.estimate import MIN_FRAME_PIXELS, make_estimator
-from reelmill_extractors.flow.settings import Tvl1Settings
+from reelmill_extractors.flow.settings import USUAL_BOUND_PIXELS, Tvl1Settings
 
 
 class Tvl1(Transform):
@@ -23,8 +23,10 @@ class Tvl1(Transform):
     gives = "flow"
 
     backend: Literal["reelmill", "opencv"] = "reelmill"
-    bound: PositiveFloat = 20.0
+    bound: PositiveFloat = USUAL_BOUND_PIXELS
     preset: Literal["default", "fast"] = "default"
+    # Whether the default bound and a preset's pyramid grow with large frames.
+    follow_size: bool = True
     # Each of these overrides the preset.
     tau: float | None = None
     lambda_: float | None = Field(None, alias="lambda")
@@ -49,10 +51,14 @@ class Tvl1(Transform):
 
     def parameters(self) -> dict[str, Any]:
         resolved = {name.rstrip("_"): value for name, value in asdict(self._settings()).items()}
+        if self.follow_size:
+            del resolved["follow_size"]
         return {"backend": self.backend, "bound": self.bound, **resolved}
 
-    def int8_bound(self) -> float:
-        return self.bound
+    def int8_bound(self, row_shape: tuple[int, ...]) -> float:
+        if self.bound != USUAL_BOUND_PIXELS:
+            return self.bound
+        return self.bound * self._settings().zoom(*row_shape[:2])
 
     def sliding_window(self) -> Window:
         return Window(size=2, edges="repeat")

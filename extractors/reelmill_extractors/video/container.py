@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import av
 import av.logging
 from av.container import InputContainer
-from av.stream import Disposition
 
 from reelmill.errors import SampleError
 from reelmill.files import file_digest
 from reelmill.streams import Facts
+from reelmill_extractors.video.tracks import exact, main_picture
 
 # No playlist formats: they would let a file make the decoder open other files or URLs.
 FORMATS = (
@@ -84,31 +84,35 @@ def open_container(path: Path, on_damage: OnDamage) -> Iterator[InputContainer]:
         yield container
 
 
-def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
-    """Cover art does not count."""
-    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-
-
 @contextmanager
-def open_video(path: Path, on_damage: OnDamage) -> Iterator[av.VideoStream]:
+def open_video(path: Path, on_damage: OnDamage, is_depth: bool = False) -> Iterator[av.VideoStream]:
     with open_container(path, on_damage) as container:
-        streams = moving_pictures(container)
-        if not streams:
+        track = main_picture(container, is_depth)
+        if track is None:
             raise SampleError("the file has no video track")
-        if streams[0].codec_context is None:
+        if track.codec_context is None:
             raise SampleError("FFmpeg has no decoder for this codec. Convert the file")
         # Workers already fill the cores, and threaded decoders lose error flags.
-        streams[0].codec_context.thread_count = 1
-        yield streams[0]
+        track.codec_context.thread_count = 1
+        yield track
 
 
-def decoded_frames(stream: av.VideoStream | av.AudioStream, on_damage: OnDamage) -> Iterator[Any]:
-    """Frames in display order."""
-    assert isinstance(stream.container, InputContainer)
-    packets = stream.container.demux(stream)
+def container_of(track: av.VideoStream | av.AudioStream) -> InputContainer:
+    assert isinstance(track.container, InputContainer)
+    return track.container
+
+
+def is_repeat(packet: av.Packet) -> bool:
+    """Theora stores a repeated frame as an empty packet. The empty one that ends every track has no time."""
+    return not packet.size and packet.pts is not None
+
+
+def decoded_packets(track: av.VideoStream | av.AudioStream, on_damage: OnDamage) -> Iterator[tuple[av.Packet, list[Any]]]:
+    """Each packet that can be decoded, with the frames that it completes. Those come in display order."""
+    container = container_of(track)
+    packets = container.demux(track)
     seen_keyframe = False
     while True:
-        frames: list[Any] = []
         with _listening(on_damage):
             try:
                 packet = next(packets, None)
@@ -116,19 +120,19 @@ def decoded_frames(stream: av.VideoStream | av.AudioStream, on_damage: OnDamage)
                     return
                 seen_keyframe |= packet.is_keyframe
                 # A WAV that was written to a pipe states no length, so its last packet always looks short.
-                if packet.is_corrupt and stream.container.format.name != "wav":
+                if packet.is_corrupt and container.format.name != "wav":
                     on_damage("a packet is cut short or corrupt")
-                frames = packet.decode()
+                frames: list[Any] = [] if is_repeat(packet) else packet.decode()
             except av.FFmpegError as error:
                 if isinstance(error, MemoryError | OSError):
                     raise
                 # A broadcast capture starts anywhere, and nothing can be decoded before its first keyframe.
                 if seen_keyframe:
                     on_damage(f"a packet cannot be decoded ({error.strerror})")
-        for frame in frames:
-            if frame.is_corrupt:
-                on_damage("a frame is corrupt")
-            yield frame
+                continue
+        if any(frame.is_corrupt for frame in frames):
+            on_damage("a frame is corrupt")
+        yield packet, frames
 
 
 class Claims(NamedTuple):
@@ -141,7 +145,6 @@ class Claims(NamedTuple):
 def claims(path: Path) -> Claims:
     try:
         with open_video(path, on_damage=lambda _: None) as stream:
-            assert isinstance(stream.container, InputContainer)
-            return Claims((stream.container.duration or 0) / av.time_base, float(stream.average_rate or 0))
+            return Claims((container_of(stream).duration or 0) / av.time_base, float(exact(stream.average_rate)))
     except SampleError:
         return Claims()

@@ -1,34 +1,17 @@
-"""The `decode` operator, and the settings that it shares with `depth`."""
+"""The `decode` operator, and what it shares with `depth`."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Literal
 
 from reelmill.operators import Source
 from reelmill.sources.image_folders import frames_in
 from reelmill.streams import Facts, Rows
-from reelmill_extractors.rates import FrameRate
-
-Pixels = Annotated[int, Field(ge=16, le=8192)]
+from reelmill_extractors.video.settings import FrameSettings
 
 
-class FrameSource(Source):
+class FrameSource(FrameSettings, Source):
     reads_image_folders = True
-
-    fps: FrameRate | None = None
-    short_side: Pixels | None = None
-    size: Annotated[list[Pixels], Field(min_length=2, max_length=2)] | None = None
-    on_damage: Literal["fail", "keep"] = "fail"
-    # The rate at which a folder's images were taken. By default `fps`.
-    image_fps: FrameRate | None = None
-
-    @model_validator(mode="after")
-    def _has_one_size(self) -> Self:
-        if self.short_side and self.size:
-            raise ValueError("has both short_side and size. Keep one of them")
-        return self
 
     def duration_seconds(self, path: Path) -> float | None:
         from reelmill_extractors.video.container import claims

@@ -3,88 +3,104 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 
 from reelmill.errors import SampleError
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.video import timing
-from reelmill_extractors.video.container import damage_handler, decoded_frames, open_video
-from reelmill_extractors.video.decode import FrameSource
+from reelmill_extractors.video.container import damage_handler, open_video
 from reelmill_extractors.video.decord_frames import decord_frames
 from reelmill_extractors.video.images import timed_images
+from reelmill_extractors.video.interlacing import deinterlaced
 from reelmill_extractors.video.picture import Painter
+from reelmill_extractors.video.playback import Playback
+from reelmill_extractors.video.settings import FrameSettings
+from reelmill_extractors.video.tracks import exact
 
 BLOCK_BYTES = 4_000_000
 MAX_BLOCK_FRAMES = 16
-# What FFmpeg assumes for a raw stream that states no rate.
-UNSTATED_FPS = Fraction(25)
+# From this many rows for each interlaced frame on, both of its moments are used.
+ROWS_FOR_BOTH_FIELDS = Fraction(3, 2)
 
 Frames = Iterator[timing.Timed[Any]]
 
 
 def read_frames(
-    path: Path, facts: Facts, settings: FrameSource, painter_class: type[Painter], use_decord: bool = False
+    path: Path, facts: Facts, settings: FrameSettings, painter_class: type[Painter], use_decord: bool = False
 ) -> Iterator[Rows]:
     on_damage = damage_handler(facts, settings.on_damage)
+    is_file = not path.is_dir()
     with ExitStack() as stack:
         frames: Frames
-        if path.is_dir():
-            if not (rate := settings.image_fps or settings.fps):
-                raise SampleError("it is a folder of images, which have no rate of their own. Set `image_fps`")
-            frames, pixel_aspect = timed_images(path, rate), None
+        if is_file:
+            track = stack.enter_context(open_video(path, on_damage, painter_class.is_depth))
+            playback = Playback(track)
+            frames = playback.frames(on_damage)
+            period = playback.period
+            pixel_aspect = exact(track.sample_aspect_ratio)
+        elif settings.folder_fps:
+            frames = timed_images(path, settings.folder_fps)
+            period = 1 / settings.folder_fps
+            pixel_aspect = None
         else:
-            stream = stack.enter_context(open_video(path, on_damage))
-            frames, pixel_aspect = _timed(stream, decoded_frames(stream, on_damage)), stream.sample_aspect_ratio
+            raise SampleError("it is a folder of images, which have no rate of their own. Set `image_fps`")
+
         first = next(frames, None)
         if first is None:
             raise SampleError("no frame could be decoded. Check the file")
+        frames = chain([first], frames)
         painter = painter_class(first.frame, pixel_aspect, settings.short_side, settings.size)
         facts.update(native_size=painter.native_size, frame_size=painter.size)
-        frames, paint = chain([first], frames), painter.paint
-        if use_decord and not path.is_dir():
+
+        paint: Callable[[Any], np.ndarray] = painter.paint
+        first_seconds = first.start
+        if is_file and use_decord:
             # decord hides damage, so PyAV reads the file through first.
             for _ in frames:
                 pass
-            frames, paint = decord_frames(path, painter.size), np.asarray  # type: ignore[assignment]
-        frames = _counted(frames, facts)
+            frames = decord_frames(path, painter.size)
+            paint = np.asarray
+            first_seconds = Fraction(0)
+        frames = _counted(frames, period, facts)
+        if is_file and not use_decord and not painter.is_depth:
+            frames = deinterlaced(frames, both_fields=(settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS)
+        if settings.fps:
+            frames = timing.resampled(frames, settings.fps)
         block_frames = min(BLOCK_BYTES // (3 * painter.size[0] * painter.size[1]) + 1, MAX_BLOCK_FRAMES)
-        yield from _blocks(timing.resampled(frames, settings.fps) if settings.fps else frames, paint, block_frames)
+        yield from _blocks(_painted(frames, paint), block_frames, first_seconds)
 
 
-def _timed(stream: av.VideoStream, frames: Iterator[av.VideoFrame]) -> Frames:
-    period = 1 / (stream.guessed_rate or stream.average_rate or UNSTATED_FPS)
-    tick = stream.time_base or period
-    clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(stream.container.format.flags)
-    stamped = ((frame, None if frame.pts is None else frame.pts * tick) for frame in frames)
-    ordered = timing.with_sorted_times(timing.without_clock_jumps(stamped, period, clock_may_jump))
-    return timing.on_display(ordered, period, tick)
-
-
-def _counted(frames: Frames, facts: Facts) -> Frames:
+def _counted(frames: Frames, period: Fraction, facts: Facts) -> Frames:
+    """The native rate is the stated one if most frames keep to it, and otherwise the average."""
+    regular_count = 0
+    total_seconds = Fraction(0)
     for count, shown in enumerate(frames, 1):
-        facts.update(native_frames=count, native_fps=float(count / shown.end), duration_seconds=float(shown.end))
+        seconds = shown.end - shown.start
+        regular_count += seconds == period
+        total_seconds += seconds
+        native_fps = 1 / period if 2 * regular_count > count else count / total_seconds
+        facts.update(native_frames=count, native_fps=float(native_fps), duration_seconds=float(shown.end))
         yield shown
 
 
-def _blocks(frames: Frames, paint: Callable[[Any], np.ndarray], block_frames: int) -> Iterator[Rows]:
-    block: list[tuple[np.ndarray, float, float]] = []
+def _painted(frames: Frames, paint: Callable[[Any], np.ndarray]) -> Frames:
+    """A frame that fills several rows is painted once."""
     painted = None
     for frame, start, end in frames:
         if frame is not painted:
-            painted, picture = frame, paint(frame)
-        block.append((picture, float(start), float(end)))
-        if len(block) == block_frames:
-            yield _rows(block)
-            block = []
-    if block:
-        yield _rows(block)
+            painted = frame
+            picture = paint(frame)
+        yield timing.Timed(picture, start, end)
 
 
-def _rows(block: list[tuple[np.ndarray, float, float]]) -> Rows:
-    pictures, starts, ends = map(np.array, zip(*block, strict=True))
-    return Rows(pictures, starts, ends, np.zeros(len(block), bool))
+def _blocks(pictures: Frames, block_frames: int, first_seconds: Fraction) -> Iterator[Rows]:
+    """Rows before the first frame's time only repeat it, and so count as padding."""
+    while block := list(islice(pictures, block_frames)):
+        starts = np.array([shown.start for shown in block], float)
+        ends = np.array([shown.end for shown in block], float)
+        is_early = (starts + ends) / 2 < float(first_seconds)
+        yield Rows(np.array([shown.frame for shown in block]), starts, ends, is_early)

@@ -6,19 +6,19 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
 from reelmill.errors import SampleError
+from reelmill_extractors.video.colour import to_rgb
 from reelmill_extractors.video.images import read_image
-
-# The exact flags give the same bytes on every CPU.
-SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.BITEXACT | Interpolation.FULL_CHR_H_INT
 
 Picture = av.VideoFrame | Path
 
 
 class Painter:
     """Paints (H, W, 3) uint8 RGB. The first frame fixes the orientation and size, even if later ones differ."""
+
+    is_depth = False
 
     def __init__(
         self, first: Picture, pixel_aspect: Fraction | None, short_side: int | None, size: list[int] | None
@@ -51,12 +51,13 @@ class Painter:
         )
 
     def _scaled(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
-        """Scaling and colour conversion are one pass, so a large frame is never RGB."""
-        return self._reformatter.reformat(frame, width, height, "rgb24", interpolation=SCALING, threads=1).to_ndarray()
+        return to_rgb(frame, width, height, self._reformatter)
 
 
 class DepthPainter(Painter):
     """Paints (H, W) uint16. Resizing picks the nearest pixel, because a blend of two depths is no depth."""
+
+    is_depth = True
 
     def _opened(self, picture: Picture) -> av.VideoFrame:
         if not isinstance(picture, Path):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Generic, NamedTuple, TypeVar
 
@@ -15,6 +15,8 @@ REORDER_DEPTH = 16
 # In broadcast formats a longer gap is a jump of the clock, as in FFmpeg.
 CLOCK_JUMP_SECONDS = 10
 MAX_GAP_SECONDS = 3600
+# Sound codecs start up to this much before the picture, to warm up.
+MIN_DELAY_SECONDS = Fraction(1, 20)
 
 
 class Timed(NamedTuple, Generic[Frame]):
@@ -56,16 +58,24 @@ def with_sorted_times(frames: Iterable[tuple[Frame, Fraction]]) -> Iterator[tupl
     yield from zip(waiting, sorted(times), strict=True)
 
 
-def on_display(frames: Iterable[tuple[Frame, Fraction]], period: Fraction, tick: Fraction) -> Iterator[Timed[Frame]]:
-    """Start at zero, and end each frame where the next begins. The last one lasts one period."""
-    shown, origin = None, Fraction(0)
+def on_display(
+    frames: Iterable[tuple[Frame, Fraction]], period: Fraction, tick: Fraction, delay_of: Callable[[Fraction], Fraction]
+) -> Iterator[Timed[Frame]]:
+    """End each frame where the next begins. The last one lasts one period.
+
+    `delay_of` takes the first frame's timestamp, and gives the time at which that frame appears.
+    """
+    shown = None
+    first_time = delay = Fraction(0)
     for frame, time in frames:
         if shown is None:
-            origin, start = time, Fraction(0)
+            first_time = time
+            start = delay = delay_of(time)
         else:
             # Undo rounding to the container's tick, which would make resampling stutter.
-            regular = round((time - origin) / period) * period
-            start = regular if abs(time - origin - regular) <= tick < period / 2 else time - origin
+            elapsed = time - first_time
+            regular = round(elapsed / period) * period
+            start = delay + (regular if abs(elapsed - regular) <= tick < period / 2 else elapsed)
             start = start if start > shown.start else shown.end
             yield shown._replace(end=start)
         shown = Timed(frame, start, start + period)
@@ -74,7 +84,10 @@ def on_display(frames: Iterable[tuple[Frame, Fraction]], period: Fraction, tick:
 
 
 def resampled(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Timed[Frame]]:
-    """Row k shows the frame that is on display just before (k + 1/2) / fps. A video always gives one row or more."""
+    """Row k shows the frame that is on display just before (k + 1/2) / fps. A video always gives one row or more.
+
+    Rows before the first frame show that frame.
+    """
     row, shown = 0, None
     for shown in frames:
         while Fraction(2 * row + 1, 2) <= shown.end * fps:

@@ -19,6 +19,8 @@ FEATURE_KINDS = ("features", "arrays")
 # Rows that did not come from frames are taken to be this many frames apart, as published snippets are.
 NOMINAL_STRIDE = 16
 SNIPPET_SECONDS = 0.64
+# A cut that was made without encoding lacks the B-frames between its last few frames.
+CUT_FRAMES = 3
 
 
 class Timing(NamedTuple):
@@ -76,21 +78,32 @@ class TimedFeatures:
 
     def _clip(self, sample_id: str) -> Clip:
         streams = [each[sample_id] for each in self.streams]
-        fps, length = _fps(streams[0], self.timing), min(map(len, streams))
+        fps = _fps(streams[0], self.timing)
+        length = min(map(len, streams))
         # Published RGB and flow features often differ by a row.
         if max(map(len, streams)) > length + 1:
             raise self.refusal(f'as many rows in each stage of "{sample_id}"', "Give them one source and rate")
         for stream in streams:
-            if len(stream.shape) != 2:
+            if len(stream.shape) > 2:
                 raise self.refusal(f"one vector a row, not {stream.shape[1:]}", "Use one crop and no `grid`")
-            if (
-                np.abs(stream.start_seconds * fps - np.arange(len(stream)) * self.timing.stride).max()
-                > 1 + self.timing.stride / 4
-            ):
+            if _frames_off(stream, self.timing, fps) > 1 + self.timing.stride / 4:
                 cure = f'The rows of "{sample_id}" are not evenly spaced at one rate. Set `fps` in decode'
                 raise self.refusal("evenly spaced rows", cure)
         duration = streams[0].provenance["source"].get("duration_seconds") or float(streams[0].end_seconds[-1])
-        return Clip([stream[:length].data.astype(np.float32) for stream in streams], fps, duration)
+        # Their first row is at 0 s, so ours repeats until a late picture begins.
+        rows = np.arange(-_rows_before(streams[0], self.timing, fps), length).clip(0)
+        return Clip([stream.data[rows].reshape(len(rows), -1).astype(np.float32) for stream in streams], fps, duration)
+
+
+def _rows_before(stream: Stream, timing: Timing, fps: float) -> int:
+    return round(stream.start_seconds[0] * fps / timing.stride)
+
+
+def _frames_off(stream: Stream, timing: Timing, fps: float) -> float:
+    """How far a row lies, at most, from where the other project would put it. A cut may have lost its last frames."""
+    numbers = _rows_before(stream, timing, fps) + np.arange(len(stream))
+    errors = np.abs(stream.start_seconds * fps - numbers * timing.stride)
+    return float(errors[: max(2, len(errors) - CUT_FRAMES // timing.stride)].max())
 
 
 def _timing_of(config: Config, streams: StageStreams) -> Timing:
@@ -113,7 +126,13 @@ def _fps(stream: Stream, timing: Timing) -> float:
         return timing.stride / float(np.diff(stream.start_seconds[:2])[0])
     if not timing.has_frames:
         return timing.window / float(stream.end_seconds[0] - stream.start_seconds[0])
-    return float(Fraction(stream.recipe[0]["parameters"].get("fps") or stream.provenance["source"]["native_fps"]))
+    if chosen_fps := stream.recipe[0]["parameters"].get("fps"):
+        return float(Fraction(chosen_fps))
+    rates = [stream.provenance["source"]["native_fps"]]
+    if len(stream) > 1:
+        steps = np.diff(stream.start_seconds)
+        rates += [round(timing.stride / float(step), 9) for step in (np.median(steps), steps.mean())]
+    return min(rates, key=lambda fps: round(_frames_off(stream, timing, fps), 3))
 
 
 def _describe(timing: Timing, streams: StageStreams) -> str:

@@ -50,9 +50,11 @@ def film(pictures: Iterable[tuple[float, np.ndarray]], span: Span) -> bytes:
                 options = {"deadline": "realtime", "cpu-used": "8", "crf": "34", "b": "0", "g": "50"}
                 stream = container.add_stream("libvpx-vp9", MAX_FPS, options, time_base=MILLISECOND)
                 scale = min(HEIGHT / picture.shape[0], MAX_WIDTH / picture.shape[1])
-                stream.height, stream.width = (2 * math.ceil(side * scale / 2) for side in picture.shape[:2])
-            how = cv2.INTER_AREA if len(picture) > stream.height else cv2.INTER_LINEAR
-            frame = av.VideoFrame.from_ndarray(cv2.resize(picture, (stream.width, stream.height), interpolation=how))
+                height, width = (2 * math.ceil(side * scale / 2) for side in picture.shape[:2])
+                stream.codec_context.height = height
+                stream.codec_context.width = width
+            how = cv2.INTER_AREA if len(picture) > height else cv2.INTER_LINEAR
+            frame = av.VideoFrame.from_ndarray(cv2.resize(picture, (width, height), interpolation=how))
             last_pts = max(round((seconds - span.start_seconds) * 1000), last_pts + 1) if last_pts >= 0 else 0
             frame.pts, frame.time_base = last_pts, MILLISECOND
             container.mux(stream.encode(frame))

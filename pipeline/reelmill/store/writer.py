@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,8 @@ HDF5_LAYOUT = ("v110", "v110")
 
 
 class Encoding(NamedTuple):
-    int8_bound: float | None = None
+    # From the shape of a row, for a stream that is stored in one byte a value.
+    int8_bound: Callable[[tuple[int, ...]], float | None] = lambda row_shape: None
     is_compressed: bool = False
 
 
@@ -36,7 +38,7 @@ class StreamWriter:
     def append(self, rows: Rows, valid: np.ndarray | None = None) -> None:
         """With an `int8_bound`, `rows.data` holds the codes."""
         data = to_numpy(rows.data)
-        columns = vars(rows) | {"data": data.astype(np.int8) if self._encoding.int8_bound else data}
+        columns = vars(rows) | {"data": data.astype(np.int8) if self._encoding.int8_bound(data.shape[1:]) else data}
         for name, values in (columns if valid is None else columns | {"valid": valid}).items():
             self._add(name, values)
 
@@ -64,8 +66,8 @@ class StreamWriter:
         # Fixed-length text lies in the checksummed header; variable-length text does not.
         self._file.attrs["recipe"] = np.bytes_(json.dumps(recipe))
         self._file.attrs["provenance"] = np.bytes_(json.dumps(provenance))
-        if self._encoding.int8_bound:
-            self._file["data"].attrs["int8_bound"] = self._encoding.int8_bound
+        if bound := self._encoding.int8_bound(self._file["data"].shape[1:]):
+            self._file["data"].attrs["int8_bound"] = bound
         try:
             self._file.close()
         except RuntimeError as error:

@@ -19,7 +19,7 @@ from reelmill.errors import (
 )
 from reelmill.executors.gpus import blaming_a_broken_gpu
 from reelmill.jobs import Job, Outcome, Step
-from reelmill.operators import Consumer, Device, Transform, WholeStream
+from reelmill.operators import PICTURE_KINDS, Consumer, Device, Transform, WholeStream
 from reelmill.provenance import circumstances
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
@@ -115,10 +115,10 @@ class Node:
     def _record(self, rows: Rows) -> Rows:
         """Write the rows, and return exactly what reading them back would give."""
         store, operator = self._shared.store, self._step.operator
-        bound, is_picture = self._step.encoding
+        bound = operator.int8_bound(rows.data.shape[1:])
         if bound:
             rows = replace(rows, data=quantise(rows.data, bound))
-        elif not is_picture and not np.isfinite(to_numpy(rows.data)).all():
+        elif operator.gives not in PICTURE_KINDS and not np.isfinite(to_numpy(rows.data)).all():
             raise SampleError("its results hold NaN or infinity. Check the weights and the precision")
         self._shared.outcome.costs.rows[self._step.name] += len(rows)
         if self._is_written:
