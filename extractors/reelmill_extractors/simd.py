@@ -5,6 +5,7 @@ These few primitives let a kernel say what it means. They compile on any CPU tha
 Nothing here checks bounds: callers pad their arrays.
 """
 
+import hashlib
 import math
 import operator
 from collections.abc import Callable
@@ -18,7 +19,9 @@ from numba import types
 from numba.core import cgutils, registry
 from numba.extending import intrinsic, models, overload, register_model
 
-_CPU_FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_CPU = registry.cpu_target.target_context.codegen().magic_tuple()
+_CPU_TAG = hashlib.sha256(repr(_CPU).encode()).hexdigest()[:12]
+_CPU_FEATURES = _CPU[2].split(",")
 _HAS_AVX512 = "+avx512f" in _CPU_FEATURES
 _HAS_AVX = "+avx" in _CPU_FEATURES
 _HAS_SSE = "+sse" in _CPU_FEATURES
@@ -31,6 +34,8 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing, releases the GIL and is cached on disk."""
+    # Numba names its cache files after this. Unlike CPUs that shared a file could race, and load each other's code.
+    function.__qualname__ += f"_{_CPU_TAG}"
     compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
     # If neither the package's folder nor the user's cache is writable, compile in each process.
     with suppress(RuntimeError):

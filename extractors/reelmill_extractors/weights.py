@@ -29,6 +29,7 @@ CHECKPOINTS = (
         checksum="sha256:c78dce93",
         licence="Apache-2.0",
         description="mmpose's HRNet-W32 for COCO at 256x192, which PYSKL uses",
+        is_confirmed=False,
     ),
     Checkpoint(
         label="hrnet_w48.coco",
@@ -37,6 +38,7 @@ CHECKPOINTS = (
         checksum="sha256:b9e0b3ab",
         licence="Apache-2.0",
         description="mmpose's HRNet-W48 for COCO at 256x192",
+        is_confirmed=False,
     ),
     Checkpoint(
         label="c3d.sports1m",
@@ -45,5 +47,6 @@ CHECKPOINTS = (
         checksum="sha256:dcc47ddc",
         licence="Apache-2.0 in mmaction2; the original C3D release has its own terms",
         description="mmaction2's C3D (Sports-1M)",
+        is_confirmed=False,
     ),
 )

@@ -13,9 +13,24 @@ from typing import Any, NamedTuple
 
 from reelmill.errors import UserError
 
+# pathlib makes one slash of a URL's two. A single letter is a Windows drive.
+URL = re.compile(r"([a-z][a-z0-9+-]+(?:::[a-z0-9]+)?):/+(?:[^/?#]*@)?([^?#]*)", re.IGNORECASE)
+
+
+def url_problem(text: str | os.PathLike[str]) -> str | None:
+    """The message leaves out any password or signature."""
+    url = URL.match(os.fspath(text).strip())
+    if not url:
+        return None
+    return (
+        f"{url[1]}://{url[2]} is a URL, and reelmill takes only local paths. Download the files, or mount the storage."
+    )
+
 
 def user_path(text: str | os.PathLike[str]) -> Path:
     """A path as a user wrote it, also on Windows. Unlike pathlib's, this expansion of ~ never raises."""
+    if problem := url_problem(text):
+        raise UserError(problem)
     return Path(os.path.expanduser(os.fspath(text).replace("\\", "/")))  # noqa: PTH111
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from reelmill.files import url_problem
 from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Array, Facts, Rows
 from reelmill.weights import Weights
@@ -27,6 +28,17 @@ OneOrMore = Annotated[
         lambda value: [value] if isinstance(value, str) else [] if value is None else value, str | list[str] | None
     ),
 ]
+
+
+def _is_local(paths: str | list[str]) -> str | list[str]:
+    for path in [paths] if isinstance(paths, str) else paths:
+        if problem := url_problem(path):
+            raise ValueError(f"cannot be used: {problem}")
+    return paths
+
+
+LocalPath = Annotated[Text, AfterValidator(_is_local)]
+LocalPaths = Annotated[OneOrMore, AfterValidator(_is_local)]
 
 # The kinds of stream that have an image in each row. They are stored compressed.
 PICTURE_KINDS = ("frames", "depth", "flow", "heatmaps")
@@ -63,20 +75,47 @@ class Device:
         return self.name != "cpu"
 
 
+@dataclass(frozen=True)
+class Earlier:
+    """What an operator had before it, before its latest correction, for one sample."""
+
+    # The sample's file. Only a source may open it.
+    path: Path
+    # What the source noted then. Empty for a file that failed.
+    facts: Facts
+    # The recipe of the operator's input.
+    steps: list[dict[str, Any]]
+    # All of the input's rows, if they are stored.
+    input_data: Callable[[], np.ndarray | None]
+
+
 class Operator(Settings):
     # Raise it only when results change: it enters the key.
     version: ClassVar[int]
+    # Raise this instead when results change for only some files. `why_outdated` says for which.
+    corrections: ClassVar[int] = 0
     # The kind of stream that it makes: one of PICTURE_KINDS, "features", "arrays", "pose" or "skeleton".
     gives: ClassVar[str]
     # Another kind that `convert` can make of it, for consumers that take only that.
     converts_to: ClassVar[str | None] = None
     # Parameters that stay out of the key at these values. Adding one here keeps users' stores valid.
     unkeyed_at: ClassVar[dict[str, Any]] = {}
+    # Settings that saved models of format 1 may lack. At their defaults, `predict` finds those models by name.
+    added_settings: ClassVar[tuple[str, ...]] = ()
 
     def parameters(self) -> dict[str, Any]:
         """Everything that decides the results, apart from the input and the weights."""
         unkeyed = {name for name, value in self.unkeyed_at.items() if getattr(self, name) == value}
-        return self.model_dump(mode="json", by_alias=True, exclude={"weights", "path", *unkeyed})
+        return self.model_dump(mode="json", by_alias=True, exclude=self.locations() | unkeyed)
+
+    def locations(self) -> set[str]:
+        """The settings that only say where files are. Those files count by their content."""
+        finds_weights = type(self).find_weights is not Operator.find_weights
+        return {"weights"} if finds_weights and isinstance(getattr(self, "weights", None), str | None) else set()
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        """How the rows that were made of this sample before the latest correction were wrong, if they were."""
+        return None
 
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         """The weights that it needs, by role; the main ones are "weights". Relative paths start at `folder`."""
@@ -107,7 +146,10 @@ class Source(Operator):
     reads_image_folders: ClassVar[bool] = False
 
     # Its own files, instead of the config's `videos`.
-    path: OneOrMore = []
+    path: LocalPaths = []
+
+    def locations(self) -> set[str]:
+        return super().locations() | {"path"}
 
     def file_kind(self) -> tuple[str, frozenset[str]]:
         return self.reads, self.suffixes

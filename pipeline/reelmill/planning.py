@@ -8,10 +8,11 @@ from reelmill.claims import claim
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
 from reelmill.config.stages import chain_to, is_readable
-from reelmill.errors import UserError, listing, suggestion, with_all_faults
+from reelmill.errors import UserError, count, listing, suggestion, with_all_faults
 from reelmill.files import json_digest
 from reelmill.jobs import Job, Step
 from reelmill.keys import Recipes
+from reelmill.review import Review, describe_outdated
 from reelmill.samples import Collection, Collections
 from reelmill.sharding import Shard
 from reelmill.sources.catalog import Catalog, describe_ignored
@@ -25,6 +26,7 @@ class Plan:
     config: Config
     store: Store
     recipes: Recipes
+    review: Review
     collections: list[Collection] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     # These are by stage name. Samples count as "cached", "to do" or "failed", and cached ones may also be "absent".
@@ -38,6 +40,11 @@ class Plan:
     # Id -> reason: the failures that will not be tried again, and those that will.
     failed: dict[str, str] = field(default_factory=dict)
     retrying: dict[str, str] = field(default_factory=dict)
+    # Id -> what was wrong with the rows that an earlier reelmill stored. They are computed again.
+    outdated: dict[str, str] = field(default_factory=dict)
+    # Those whose files are not at hand to tell.
+    unchecked_ids: set[str] = field(default_factory=set)
+    is_shard: bool = False
 
     @property
     def keys(self) -> dict[str, str]:
@@ -70,6 +77,12 @@ class Plan:
 
     def notes(self) -> list[str]:
         notes = [f"Left out {name}. {reason}" for name, reason in self.left_out.items()]
+        notes += [f"Outdated, and to be computed again: {line}." for line in describe_outdated(self.outdated)]
+        if self.unchecked_ids:
+            notes.append(
+                f"An earlier reelmill stored {count(len(self.unchecked_ids), 'sample')} whose files are not here, so "
+                "it is unknown whether the corrections in the changelog apply to them."
+            )
         for collection in self.collections:
             place = ", ".join(collection.entries)
             if not collection.is_here:
@@ -84,6 +97,24 @@ class Plan:
             for collection in self.collections:
                 collection.remember()
         claim(self.config, self.keys)
+
+    def make_room(self) -> None:
+        """Before any job: mark what is stored from now on as current, and set aside what is outdated."""
+        contents = defaultdict(set)
+        for job in self.jobs:
+            for name in job.stored(self.steps):
+                contents[name].add(job.item.content)
+        if self.is_shard and any(self.review.notes(name).is_packed for name in contents):
+            raise UserError(
+                "Outdated streams lie in packs, which shards cannot change side by side. Start `reelmill run` once "
+                "without --shard. You may stop it as soon as it is computing."
+            )
+        with self.store.writing():
+            for name, own in contents.items():
+                inputs = [stage.name for stage in chain_to(name, self.config.stages)[:-1] if stage.is_stored]
+                doubtful = set().union(*(self.review.notes(each).unchecked for each in inputs))
+                self.review.notes(name).begin(inherited=own & doubtful)
+                self.review.notes(name).set_aside(own)
 
     def ready_steps(self) -> dict[str, Step]:
         """The steps that the jobs compute, with their weights on disk. Whatever is missing is refused here."""
@@ -104,7 +135,8 @@ def make_plan(
 ) -> Plan:
     """Plan the named stages, or else all stored ones. A report leaves out those whose weights cannot be identified."""
     store = Store(config.store)
-    plan = Plan(config, store, Recipes(config, StageManifest(store, config.folder)))
+    recipes = Recipes(config, StageManifest(store, config.folder))
+    plan = Plan(config, store, recipes, Review(config, recipes), is_shard=shard is not None)
     collections = Collections(config, retry_failed)
     wanted = _wanted(config, stages)
     needed = {stage.name for name in wanted for stage in chain_to(name, config.stages)}
@@ -155,6 +187,12 @@ def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[s
     for sample_id, item in catalog.items.items():
         ids_by_content.setdefault(item.content, []).append(sample_id)
 
+    outdated = _outdated(plan, catalog, steps)
+    for key, reasons in outdated.items():
+        contents[key].stored.difference_update(reasons)
+        contents[key].absent.difference_update(reasons)
+        failed[key].difference_update(reasons)
+
     for content, ids in ids_by_content.items():
         # Walk back from the wanted stages to what is stored.
         to_compute: list[Step] = []
@@ -172,6 +210,24 @@ def _plan_catalog(plan: Plan, catalog: Catalog, steps: list[Step], wanted: set[s
                 if failure:
                     (plan.failed if is_hopeless else plan.retrying).update(dict.fromkeys(ids, failure.reason))
                 counts["failed" if is_hopeless else "to do"] += len(ids)
+                if reason := outdated[step.key].get(content):
+                    plan.outdated.update(dict.fromkeys(ids, reason))
                 to_compute += [] if is_hopeless else [step]
         if to_compute:
             plan.jobs.append(Job(tuple(ids), catalog.items[ids[0]], tuple(step.name for step in reversed(to_compute))))
+
+
+def _outdated(plan: Plan, catalog: Catalog, steps: list[Step]) -> dict[str, dict[str, str]]:
+    """Key -> content -> the reason, for the files that are at hand to compute again."""
+    plan.review.check([step.name for step in steps], catalog.items.values())
+    notes = {step.key: plan.review.notes(step.name) for step in steps}
+    doubtful = set().union(*(each.unchecked | each.outdated.keys() for each in notes.values()))
+    if not doubtful:
+        return {key: {} for key in notes}
+    at_hand = {item.content for item in catalog.items.values() if item.path}
+    doubtful -= at_hand
+    plan.unchecked_ids |= {sample_id for sample_id, item in catalog.items.items() if item.content in doubtful}
+    return {
+        key: {content: reason for content, reason in each.outdated.items() if content in at_hand}
+        for key, each in notes.items()
+    }

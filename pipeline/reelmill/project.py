@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reelmill.caller_state import as_a_guest
+from reelmill.files import user_path
 from reelmill.presets import DEFAULT_PRESET, write_preset
 
 if TYPE_CHECKING:
@@ -70,7 +72,7 @@ class Project:
         """Draw labelled clips, and write a config for them."""
         from reelmill.demo.project import prepare_demo
 
-        return cls(prepare_demo(Path(folder)))
+        return cls(prepare_demo(user_path(folder)))
 
     @property
     def config(self) -> "Config":
@@ -82,8 +84,9 @@ class Project:
         """What is stored. It needs no videos, weights, torch or Ray."""
         from reelmill.reader import Features
 
-        return Features(self.config)
+        return Features(self.config, opens_outdated=True)
 
+    @as_a_guest()
     def plan(self, *stages: str, probe: bool = False) -> "Summary":
         """What is cached, and what a run would compute. `probe` times a few videos, and estimates the rest."""
         from reelmill import probing
@@ -106,6 +109,7 @@ class Project:
         summary.add_history(plan)
         return summary
 
+    @as_a_guest()
     def run(
         self,
         *stages: str,
@@ -121,14 +125,19 @@ class Project:
         from reelmill.progress import say
         from reelmill.running import run_plan
         from reelmill.sharding import Shard
+        from reelmill.summary import column_notes
 
         plan = make_plan(self.config, _flat(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
             say(note)
         if check_labels:
             checking.check_labels(plan.config, plan.samples)
-        return run_plan(plan, inline, address)
+        result = run_plan(plan, inline, address)
+        for note in column_notes(plan):
+            say(note)
+        return result
 
+    @as_a_guest()
     def train(self, *experiments: str, inline: bool = False) -> dict[str, dict[str, Any]]:
         """Each experiment's result, as `train --json` prints it."""
         from reelmill.report.training import write_report
@@ -137,6 +146,7 @@ class Project:
         results = training.train(self.config, _flat(experiments), inline)
         return {name: result | {"report": write_report(Path(result["folder"]))} for name, result in results.items()}
 
+    @as_a_guest()
     def predict(
         self, experiment: AnyPath, *videos: AnyPath, method: str | None = None, inline: bool = False
     ) -> dict[str, Any]:
@@ -151,25 +161,26 @@ class Project:
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
         return predicting.predict(folder, _flat(videos), method, config.run if config else None, inline)
 
+    @as_a_guest()
     def view(
         self, sample: str, page: AnyPath | None = None, start_seconds: float = 0, end_seconds: float | None = None
     ) -> Path:
         """Write one sample's self-contained page, by default into `views` beside the config."""
         from reelmill.report.view import write_view
 
-        return write_view(self.config, sample, Path(page) if page else None, start_seconds, end_seconds)
+        return write_view(self.config, sample, user_path(page) if page else None, start_seconds, end_seconds)
 
     def compare(self, stage: str, published: AnyPath) -> "Comparison":
         """Set a stage's features beside a folder or file of someone else's."""
         from reelmill.exchange.comparing import compare
 
-        return compare(self.config, stage, Path(published))
+        return compare(self.config, stage, user_path(published))
 
     def export(self, format_name: str, folder: AnyPath, *stages: str, full_names: bool = False) -> "Exported":
         """Write what is stored as another project reads it."""
         from reelmill.exchange.exporting import export
 
-        return export(self.config, format_name, Path(folder), _flat(stages), full_names)
+        return export(self.config, format_name, user_path(folder), _flat(stages), full_names)
 
     def verify(self) -> "Verified":
         """Read the whole store. Damaged files are set aside, and the next run makes them again."""
@@ -192,13 +203,19 @@ class Project:
 
 
 def evaluate(
-    predictions: AnyPath, labels: AnyPath | Sequence[AnyPath], split: str | None = None, **protocol: Any
+    predictions: AnyPath,
+    labels: AnyPath | Sequence[AnyPath],
+    split: str | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    fps: float | None = None,
+    **protocol: Any,
 ) -> dict[str, Any]:
     """Score anyone's segments by mAP. `protocol` takes the options of `reelmill evaluate`, such as `tiou`."""
     from reelmill.train.localize.evaluating_files import evaluate_file
 
     sources = [labels] if isinstance(labels, str | PathLike) else labels
-    return evaluate_file(Path(predictions), list(map(str, sources)), split, protocol)
+    return evaluate_file(user_path(predictions), list(map(str, sources)), split, columns or {}, fps, protocol)
 
 
 def fetch_weights(*names: str) -> dict[str, Path]:

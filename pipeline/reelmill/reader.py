@@ -1,7 +1,9 @@
 """What `reelmill.open` returns: stage name -> sample id -> stream."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from reelmill.alignment import Aligned, align
@@ -10,6 +12,7 @@ from reelmill.config.stages import is_readable
 from reelmill.errors import NotFoundError, UserError, suggestion
 from reelmill.keys import Recipes
 from reelmill.operators import WholeStream
+from reelmill.review import Review, describe_outdated
 from reelmill.samples import Collection, Collections
 from reelmill.sources.catalog import Item
 from reelmill.sources.lookup import SampleLookup
@@ -35,11 +38,15 @@ class StageStreams(Mapping[str, Stream]):
     # For a stage that is computed on reading: its input, and how a stream is made from one of those.
     _input: "StageStreams | None" = None
     _render: Callable[[Stream], Rendered] | None = None
+    # Id -> what is wrong with the rows that an earlier reelmill stored, and that `run` would compute again.
+    outdated: dict[str, str] = field(default_factory=dict)
+    # The contents for which `run` has done so.
+    replaced: set[str] = field(default_factory=set)
 
     def __getitem__(self, name: str) -> Stream:
         if self._input is not None and self._render:
             return Stream(self._render(self._input[name]))
-        sample_id = name if name in self.samples else self._lookup.find(str(name))
+        sample_id = self.find(name)
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
         place = self.key, self.samples[sample_id].content
@@ -50,6 +57,15 @@ class StageStreams(Mapping[str, Stream]):
         if failure := read_failure(self._store, *place):
             raise NotFoundError(f'{self.name} failed for "{sample_id}": {failure.reason}')
         raise NotFoundError(f'{self.name} is not computed for "{sample_id}" with these settings. Run `reelmill run`.')
+
+    def find(self, name: str) -> str | None:
+        """The id of the sample with this path, file name or stem."""
+        return name if name in self.samples else self._lookup.find(str(name))
+
+    def duration_seconds(self, sample_id: str) -> float | None:
+        """Of the sample's file. None if it has no such stream, or no length."""
+        stream = self.get(sample_id) if sample_id in self.samples else None
+        return None if stream is None else stream.provenance["source"].get("duration_seconds")
 
     @cached_property
     def absent(self) -> set[str]:
@@ -83,10 +99,13 @@ class StageStreams(Mapping[str, Stream]):
 class Features(Mapping[str, StageStreams]):
     """The stored stages of a config, as the latest run left them."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, opens_outdated: bool = False) -> None:
+        """What is stored always opens for a user who asks for it. No model or export is made of outdated rows."""
         self.config = config
+        self._opens_outdated = opens_outdated
         self._store = Store(config.store)
         self._recipes = Recipes(config, StageManifest(self._store, config.folder))
+        self._review = Review(config, self._recipes)
         self._collections = Collections(config)
         self._opened: dict[str, StageStreams] = {}
 
@@ -132,9 +151,34 @@ class Features(Mapping[str, StageStreams]):
         if isinstance(stage.operator, WholeStream) and stage.input and not stage.is_stored:
             source, recipe = self[stage.input], self._recipes.recipe(name)
             render = partial(Rendered, name, stage.operator, recipe.steps)
-            return StageStreams(name, recipe.key, stage.operator.gives, source.samples, self._store, source, render)
+            return replace(source, name=name, key=recipe.key, kind=stage.operator.gives, _input=source, _render=render)
         samples = self._samples_of(collection)
-        return StageStreams(name, self._recipes.stored_key(name), stage.operator.gives, samples, self._store)
+        streams = StageStreams(name, self._recipes.stored_key(name), stage.operator.gives, samples, self._store)
+        self._review_streams(streams, collection)
+        return streams
+
+    def _review_streams(self, streams: StageStreams, collection: Collection) -> None:
+        notes = self._review.notes(streams.name)
+        streams.replaced = notes.replaced
+        doubtful = notes.unchecked | notes.outdated.keys()
+        if not collection.is_here or doubtful.isdisjoint(item.content for item in streams.samples.values()):
+            return
+        items: list[Item] = []
+        # The store is of use without the files.
+        with suppress(UserError):
+            items = list(collection.catalog.items.values())
+        self._review.check([streams.name], items)
+        reasons = notes.outdated
+        fixable = reasons.keys() & {item.content for item in items} & self._store.contents(streams.key).stored
+        streams.outdated = {
+            key: reasons[item.content] for key, item in streams.samples.items() if item.content in fixable
+        }
+        if streams.outdated:
+            lines = "; ".join(describe_outdated(streams.outdated))
+            message = f"{streams.name} has outdated rows ({lines}). `reelmill run` computes just those again."
+            if not self._opens_outdated:
+                raise UserError(message)
+            warnings.warn(message, stacklevel=4)
 
     @cached_property
     def _joined_ids(self) -> dict[Collection, dict[str, str]]:

@@ -41,6 +41,7 @@ def run_plan(plan: Plan, inline: bool = False, address: str | None = None) -> Ru
     plan.remember()
     remove_dead_runs(plan.store, plan.config.scratch)
     if plan.jobs:
+        plan.make_room()
         with ExitStack() as stack:
             _compute(plan, steps, Ledger(plan, result), stack, inline, address)
     return result

@@ -1,10 +1,16 @@
-"""Which joints each skeleton's limbs connect."""
+"""Which joints each skeleton's limbs connect, and what a joint's values mean."""
 
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
 Limbs = list[tuple[int, int]]
+Third = Literal["score", "depth"]
+
+# A heatmap's peak may be a little over 1.
+MAX_SCORE, MAX_PERCENT = 1.5, 100
+MAX_METRES = 10
 
 
 def _chains(*chains: tuple[int, ...]) -> Limbs:
@@ -42,3 +48,16 @@ def limbs_of(layout: str, points: np.ndarray) -> Limbs:
         if to_hips[..., 0].sum() > to_hips[..., 1].sum():
             return [(3 - a if a < 4 else a, 3 - b if b < 4 else b) for a, b in KINECT_20]
     return LAYOUTS[layout][1]
+
+
+def third_value(joints: np.ndarray) -> Third | None:
+    """What the last of (..., 3) values is, or None if that is not plain. A score is never negative, and is small."""
+    seen = joints[joints[..., :2].any(axis=-1)]
+    if not len(seen) or seen[:, 2].min() < 0:
+        return "depth"
+    highest = seen[:, 2].max()
+    is_in_pixels = np.abs(seen[:, :2]).max() > MAX_METRES
+    # COCO marks a joint's visibility by 0, 1 or 2.
+    if highest <= MAX_SCORE or np.isin(seen[:, 2], (0, 1, 2)).all():
+        return "score" if is_in_pixels else None
+    return None if is_in_pixels and highest <= MAX_PERCENT < seen[:, :2].max() else "depth"

@@ -2,10 +2,18 @@
 
 import re
 
-SPLIT_SPELLINGS = {"training": "train", "testing": "test", "val": "validation", "valid": "validation"}
+SPLITS = ("train", "validation", "test")
+# Of samples that take no part.
+UNUSED = "unused"
+SPLIT_SPELLINGS = {
+    "training": "train",
+    "testing": "test",
+    **dict.fromkeys(("val", "valid", "validate", "dev", "devel", "development"), "validation"),
+    **dict.fromkeys(("none", "ignore", "ignored", "exclude", "excluded", "skip", "discard"), UNUSED),
+}
 
 SPLIT_IN_NAME = re.compile(
-    r"((?:labels?|videos?|annotations?)[-_ .])?(train|training|val|valid|validation|test|testing)"
+    r"((?:labels?|videos?|annotations?)[-_ .])?(train|training|val|valid|validate|validation|test|testing)"
     r"([-_ .]?(set|data|split|list|labels?|videos?|clips))?",
     re.IGNORECASE,
 )
@@ -19,3 +27,9 @@ def split_in_name(name: str) -> str | None:
     """The split that a folder or a file is called after, as in `Train`, `test_set` or `val_labels`."""
     match = SPLIT_IN_NAME.fullmatch(name)
     return split_name(match[2]) if match else None
+
+
+def split_among_words(name: str) -> str | None:
+    """The one split that a longer name mentions, as in `EPIC_100_train` or `kinetics-400_val`."""
+    mentioned = {split_name(word) for word in re.findall(r"[a-z]+", name.casefold())} & set(SPLITS)
+    return mentioned.pop() if len(mentioned) == 1 else None

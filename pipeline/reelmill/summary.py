@@ -1,5 +1,6 @@
 """What `plan` and `status` report."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from reelmill.coverage import Coverage, coverage
@@ -8,6 +9,7 @@ from reelmill.jobs import Costs
 from reelmill.labels.checking import check_labels
 from reelmill.planning import Plan
 from reelmill.probing import Estimate
+from reelmill.store.stream_file import open_stream
 from reelmill.weights.named import Checkpoint
 from reelmill.work.run_log import latest_costs
 
@@ -34,6 +36,8 @@ class Summary:
     failed: dict[str, str]
     stages: dict[str, StageCounts]
     notes: list[str]
+    # Id -> what was wrong with the rows that an earlier reelmill stored. These are among those to do.
+    outdated: dict[str, str]
     estimate: Estimate | None = None
     # By stage: the share of frames with a person or a face.
     coverage: dict[str, Coverage] = field(default_factory=dict)
@@ -51,7 +55,7 @@ class Summary:
             for name, step in plan.steps.items()
         }
         counts = len(plan.samples), len(plan.cached_ids), len(plan.pending_ids)
-        return cls(*counts, plan.retrying | plan.failed, stages, plan.notes())
+        return cls(*counts, plan.retrying | plan.failed, stages, plan.notes(), plan.outdated)
 
     def add_outlook(self, plan: Plan) -> None:
         """What a run must download first, and what training would say of the labels."""
@@ -67,7 +71,24 @@ class Summary:
             self.notes.append(f"Training would stop here: {error}")
 
     def add_history(self, plan: Plan) -> None:
+        self.notes += column_notes(plan)
         self.last_run = latest_costs(plan.store)
         for name, key in plan.keys.items():
             if share := coverage(plan.store, key, plan.cached_contents[name]):
                 self.coverage[name] = share
+
+
+def column_notes(plan: Plan) -> list[str]:
+    """How each source read the columns of one of its tables, if it left any out."""
+    notes = []
+    for name, step in plan.steps.items():
+        computed = (job.item.content for job in plan.jobs if name in job.stages)
+        content = next(computed, None) or min(plan.cached_contents[name], default=None)
+        if step.input or not content or not plan.store.has_stream(step.key, content):
+            continue
+        with suppress(UserError):
+            facts = open_stream(plan.store.stream(step.key, content)).provenance["source"]
+            if left_out := [f'"{title}" ({reason})' for title, reason in facts.get("left_out", {}).items()]:
+                read = listing(facts["columns"] or ["the other columns"])
+                notes.append(f"{name} reads {read}, and leaves out {listing(left_out)}. `columns` chooses otherwise.")
+    return notes

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,20 +20,45 @@ SEPARATORS = ",;\t|"
 
 class Row(NamedTuple):
     line: int
-    # By column. An optional column that the file lacks is absent.
-    cells: dict[str, str]
+    # As many as the table has titles.
+    cells: list[str]
 
 
-def read_table(path: Path, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]) -> list[Row]:
-    """`columns` maps each column's name to its other accepted names. Columns that it does not list are ignored."""
+class Table(NamedTuple):
+    path: Path
+    header_line: int
+    titles: list[str]
+    rows: list[Row]
+
+    def column(self, index: int) -> list[str]:
+        """Its cells that are not empty."""
+        return [row.cells[index] for row in self.rows if row.cells[index]]
+
+    def picked(self, columns: Mapping[str, int]) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row's place, such as `labels.csv:12`, and its cells of these columns."""
+        for line, cells in self.rows:
+            place = f"{self.path}:{line}"
+            named = {name: cells[index] for name, index in columns.items()}
+            if any("\n" in cell for cell in named.values()):
+                raise UserError(f"{place}: a cell runs over several lines. Is a closing quote missing?")
+            yield place, named
+
+
+def title_words(title: str) -> tuple[str, ...]:
+    """`startTime (s)` -> start, time, s."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """None if no row near the top is the header, with any separator."""
     text = read_text(path, MAX_MEGABYTES)
     for separator in SEPARATORS:
         rows = split_rows(path, text, separator)
-        for line, header in islice(rows, MAX_ROWS_ABOVE_HEADER):
-            positions = _positions(path, line, header, columns)
-            if positions.keys() >= set(required):
-                return list(_body(path, rows, header, positions))
-    raise UserError(f"{path} has no header row with the columns {' and '.join(required)}. Add one.")
+        for line, titles in islice(rows, MAX_ROWS_ABOVE_HEADER):
+            if is_header(titles):
+                return Table(path, line, titles, list(_body(path, rows, titles)))
+    return None
 
 
 def split_rows(path: Path, text: str, separator: str, keep_blank: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -54,29 +80,14 @@ def split_rows(path: Path, text: str, separator: str, keep_blank: bool = False) 
         raise UserError(f"{path}:{last_line + 1}: {error}. Is a closing quote missing?") from None
 
 
-def _positions(path: Path, line: int, header: list[str], columns: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
-    titles = ["_".join(title.casefold().replace("-", " ").split()) for title in header]
-    positions = {}
-    for column, others in columns.items():
-        if title := next((title for title in (column, *others) if title in titles), None):
-            if titles.count(title) > 1:
-                raise UserError(f'{path}:{line}: two columns are called "{title}". Rename one.')
-            positions[column] = titles.index(title)
-    return positions
-
-
-def _body(
-    path: Path, rows: Iterator[tuple[int, list[str]]], header: list[str], positions: dict[str, int]
-) -> Iterator[Row]:
+def _body(path: Path, rows: Iterator[tuple[int, list[str]]], titles: list[str]) -> Iterator[Row]:
+    width = len(titles)
     for line, cells in rows:
-        if any(cells[len(header) :]):
+        if any(cells[width:]):
             raise UserError(f"{path}:{line}: there are more cells than columns. Quote cells that hold the separator.")
         is_comment = cells[0].startswith("#") and not any(cells[1:])
-        if cells != header and not is_comment:
-            row = {column: cells[index] if index < len(cells) else "" for column, index in positions.items()}
-            if any("\n" in cell for cell in row.values()):
-                raise UserError(f"{path}:{line}: a cell runs over several lines. Is a closing quote missing?")
-            yield Row(line, row)
+        if cells != titles and not is_comment:
+            yield Row(line, cells[:width] + [""] * (width - len(cells)))
 
 
 def numbered_words(path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -13,7 +13,7 @@ import numpy as np
 from reelmill.errors import SampleError, listing, raise_disk_fault
 from reelmill.files import Stamp
 from reelmill.streams import Facts
-from reelmill_extractors.arrays.text import read_numbers
+from reelmill_extractors.arrays.text import ColumnChoice, read_numbers
 
 KEYED_SUFFIXES = (".npz", ".h5", ".hdf5")
 TEXT_SUFFIXES = (".csv", ".tsv")
@@ -50,11 +50,15 @@ def keys_of(path: Path) -> list[str] | None:
         raise _unreadable(error) from None
 
 
-def load_array(path: Path, key: str | None, columns: list[str] | None, facts: Facts) -> Any:
+def load_array(path: Path, key: str | None, columns: ColumnChoice, facts: Facts) -> Any:
     """An array, which may still be on disk. `key` picks one of a file's variables, and `columns` a table's."""
     from scipy.io.matlab import MatReadError
 
     suffix = path.suffix.lower()
+    if isinstance(columns, list) and suffix not in TEXT_SUFFIXES:
+        raise SampleError(
+            f"`columns` picks by title, and a {suffix} file has none. Remove it, or save just those columns"
+        )
     try:
         if suffix in TEXT_SUFFIXES:
             array = read_numbers(path, columns, facts)

@@ -8,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from reelmill.errors import SampleError
-from reelmill.operators import KeyedSource
+from reelmill.errors import SampleError, listing
+from reelmill.operators import Earlier, KeyedSource
 from reelmill.streams import Facts, Rows, evenly_timed
-from reelmill_extractors.arrays.files import SUFFIXES, keys_of, load_array
+from reelmill_extractors.arrays.files import SUFFIXES, TEXT_SUFFIXES, keys_of, load_array
+from reelmill_extractors.arrays.text import ColumnChoice
 from reelmill_extractors.rates import Rate
 
 BLOCK_VALUES = 1_000_000
@@ -29,17 +30,44 @@ class Arrays(KeyedSource):
     """Sensor readings or published features: (T, ...) float32."""
 
     version = 1
+    corrections = 1
     gives = "arrays"
     reads = "array files"
     suffixes = SUFFIXES
+    added_settings = ("third",)
 
     # Rows a second. Without it, each sample is one row.
     rate: Rate | None = None
     row_seconds: PositiveFloat | None = None
     time_axis: int = 0
     key: str | None = None
-    columns: list[str] | None = None
+    columns: ColumnChoice = None
     on_nan: Literal["fail", "zero"] = "fail"
+    # What the last of a joint's three values is. By default training tells from the values.
+    third: Literal["score", "depth"] | None = None
+
+    def parameters(self) -> dict[str, Any]:
+        # It changes how the rows are understood, and not the rows.
+        return {name: value for name, value in super().parameters().items() if name != "third"}
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        is_table = earlier.path.suffix.lower() in TEXT_SUFFIXES
+        if not earlier.facts:
+            return "more kinds of table are read now" if is_table else None
+        if not is_table:
+            return "`columns` was not applied to it" if self.columns else None
+        facts: Facts = {}
+        try:
+            for _ in self.read(earlier.path, facts):
+                pass
+        except SampleError as error:
+            return str(error)
+        before, now = earlier.facts.get("columns") or [], facts["columns"] or []
+        if misread := [title for title in facts["left_out"] if not now or title.casefold() in before]:
+            return f"{listing(misread)} was taken for a reading"
+        if before != now:
+            return f"{listing(title for title in now if title not in before)} was left out"
+        return None
 
     def members(self, path: Path) -> list[str] | None:
         return None if self.key else keys_of(path)
@@ -55,7 +83,7 @@ class Arrays(KeyedSource):
         return self._rows(load_array(path, self.key, self.columns, facts), facts)
 
     def read_member(self, path: Path, member: str, facts: Facts) -> Iterator[Rows]:
-        return self._rows(load_array(path, member, None, facts), facts)
+        return self._rows(load_array(path, member, self.columns, facts), facts)
 
     def _rows(self, array: Any, facts: Facts) -> Iterator[Rows]:
         if self.rate is None:

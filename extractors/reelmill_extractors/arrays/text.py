@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -10,16 +11,16 @@ from reelmill.errors import SampleError, UserError, listing
 from reelmill.files import read_text
 from reelmill.streams import Facts
 from reelmill.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, split_rows
+from reelmill_extractors.arrays.columns import CLOCK, is_untitled_clock, why_no_reading
 
 # The comma comes late, because it may be the decimal mark.
 SEPARATORS = ";\t|, "
-# Columns that count rows or tell the time are not readings. pandas leaves its index without a title.
-BOOKKEEPING = re.compile(r"|(t|index|idx|frame|sample|seconds|time|timestamp|date|datetime|unnamed)([\W_].*)?", re.I)
 # But not a spreadsheet's error, such as #DIV/0! or #N/A.
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 Line = tuple[int, list[str]]
+ColumnChoice = list[str] | Literal["all"] | None
 
 
 def _number(cell: str) -> float | None:
@@ -35,10 +36,12 @@ def _length(cells: list[str]) -> int:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Whether it holds any number. pandas titles plain columns 0, 1, 2."""
+    """Whether it holds a number, or only missing ones. `Na` beside `K` is a title, and so are pandas' 0, 1, 2."""
     filled = [cell for cell in cells if cell]
-    is_numbering = len(filled) > 1 and filled == [str(index) for index in range(len(filled))]
-    return not is_numbering and any(_number(cell) is not None for cell in filled)
+    if not filled or (len(filled) > 1 and filled == [str(index) for index in range(len(filled))]):
+        return False
+    numbers = [_number(cell) for cell in filled]
+    return None not in numbers or any(number is not None and np.isfinite(number) for number in numbers)
 
 
 def _lines(path: Path) -> list[Line]:
@@ -58,8 +61,8 @@ def _lines(path: Path) -> list[Line]:
     return lines
 
 
-def read_numbers(path: Path, columns: list[str] | None, facts: Facts) -> np.ndarray:
-    """(rows, columns). `columns` picks by title; by default, all but those of times and row numbers."""
+def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
+    """(rows, columns). `columns` picks by title; by default, all that are readings."""
     lines = _lines(path)
     usual = Counter(_length(cells) for _, cells in reversed(lines) if any(cells)).most_common(1)
     width = usual[0][0] if usual else 0
@@ -72,10 +75,29 @@ def read_numbers(path: Path, columns: list[str] | None, facts: Facts) -> np.ndar
     headers = (cells for _, cells in lines[:first] if _length(cells) >= width and any(cells))
     width = max(_length(cells) for _, cells in lines[first:])
     titles = next(headers, [])[:width]
-    picked = _picked(titles, columns, width)
+    body = lines[first:]
+    _check_rows(body, width, titles)
+
+    parsed = [[_number(cells[column]) for _, cells in body] for column in range(width)]
+    left_out = _left_out(titles, parsed) if columns is None else {}
+    picked = _named(titles, columns) if isinstance(columns, list) else [n for n in range(width) if n not in left_out]
+    for column in picked:
+        if None in parsed[column]:
+            line, cells = body[parsed[column].index(None)]
+            raise SampleError(
+                f'line {line} has "{cells[column]}" where a number belongs. Correct it, or choose `columns`'
+            )
+    if not picked:
+        raise SampleError(f"none of its columns ({listing(titles)}) seems to be a reading. List some in `columns`")
+    _check_commas([cells[column] for _, cells in body for column in picked])
+
     facts["columns"] = [titles[column].casefold() for column in picked] if titles else None
-    values = np.empty((len(lines) - first, len(picked)))
-    for row, (line, cells) in zip(values, lines[first:], strict=True):
+    facts["left_out"] = {(titles and titles[n]) or f"column {n + 1}": reason for n, reason in left_out.items()}
+    return np.array([parsed[column] for column in picked], float).T
+
+
+def _check_rows(body: list[Line], width: int, titles: list[str]) -> None:
+    for line, cells in body:
         if not any(cells):
             raise SampleError(
                 f"line {line} is empty. If a reading is missing there, write nan; if not, remove the line"
@@ -84,19 +106,22 @@ def read_numbers(path: Path, columns: list[str] | None, facts: Facts) -> np.ndar
             raise SampleError(
                 f"line {line} has {len(cells)} cells, unlike the others or the header. Check the separators"
             )
-        numbers = [_number(cells[column]) for column in picked]
-        if None in numbers:
-            cell = cells[picked[numbers.index(None)]]
-            raise SampleError(f'line {line} has "{cell}" where a number belongs. Correct it, or choose `columns`')
-        row[:] = numbers
-    _check_commas([cells[column] for _, cells in lines[first:] for column in picked])
-    return values
 
 
-def _picked(titles: list[str], columns: list[str] | None, width: int) -> list[int]:
+def _left_out(titles: list[str], parsed: list[list[float | None]]) -> dict[int, str]:
+    """Column -> what it is, if not a reading."""
+    if not titles:
+        return {0: CLOCK} if is_untitled_clock(np.array(parsed, float).T) else {}
+    reasons = {}
+    for column, (title, numbers) in enumerate(zip(titles, parsed, strict=True)):
+        is_text = 2 * numbers.count(None) > len(numbers)
+        if reason := why_no_reading(title, None if is_text else np.array(numbers, float)):
+            reasons[column] = reason
+    return reasons
+
+
+def _named(titles: list[str], columns: list[str]) -> list[int]:
     folded = [title.casefold() for title in titles]
-    if columns is None:
-        return [index for index, title in enumerate(folded or ["x"] * width) if not BOOKKEEPING.fullmatch(title)]
     if unknown := [column for column in columns if column.casefold() not in folded]:
         raise SampleError(f"it has no column {listing(unknown)}. Its header has: {listing(titles) or 'nothing'}")
     return [folded.index(column.casefold()) for column in columns]

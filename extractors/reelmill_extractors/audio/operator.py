@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from reelmill.operators import Device, Read, Source
+from reelmill.operators import Device, Earlier, Read, Source
 from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Facts, Rows
 from reelmill.weights import Weights
@@ -25,6 +25,7 @@ class Audio(Source):
     """Features of the sound track, for each window of time: (T, D). A silent video lacks this stream."""
 
     version = 1
+    corrections = 1
     gives = "features"
 
     window_seconds: float = Field(0.64, ge=0.1, le=60)
@@ -49,6 +50,11 @@ class Audio(Source):
 
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         return {"weights": hub_or_folder(self.model, folder, MODEL_FILES)} if self.model else {}
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        from reelmill_extractors.video.outdated import fault_in_sound
+
+        return fault_in_sound(earlier.path) if earlier.path.is_file() else None
 
     def uses_gpu(self) -> bool:
         return bool(self.model)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from reelmill.errors import SampleError
-from reelmill.operators import Compute, Device, Transform
+from reelmill.operators import Compute, Device, Earlier, Transform
 from reelmill.streams import Array
 from reelmill.windows import Window, Windows
 from reelmill_extractors.flow.estimate import MIN_FRAME_PIXELS, make_estimator
@@ -19,8 +19,10 @@ class Tvl1(Transform):
     """Dual TV-L1 optical flow, (T, H, W, 2) pixels as (x, y). Row i runs from frame i to i + 1; the last repeats."""
 
     version = 1
+    corrections = 1
     takes = ("frames",)
     gives = "flow"
+    added_settings = ("follow_size",)
 
     backend: Literal["reelmill", "opencv"] = "reelmill"
     bound: PositiveFloat = USUAL_BOUND_PIXELS
@@ -59,6 +61,14 @@ class Tvl1(Transform):
         if self.bound != USUAL_BOUND_PIXELS:
             return self.bound
         return self.bound * self._settings().zoom(*row_shape[:2])
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        crop_sides = [step["parameters"]["size"] for step in earlier.steps if step["op"] == "faces"]
+        width, height = crop_sides[-1:] * 2 or earlier.facts.get("frame_size", (0, 0))
+        settings = self._settings()
+        if settings.levels(height, width) == settings.scales and self.int8_bound((height, width)) == self.bound:
+            return None
+        return f"its flow could not follow fast motion in frames of {width}x{height}"
 
     def sliding_window(self) -> Window:
         return Window(size=2, edges="repeat")

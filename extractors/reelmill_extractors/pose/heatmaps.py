@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from reelmill.errors import SampleError
-from reelmill.operators import Render, WholeStream
-from reelmill.skeletons import LAYOUTS, limbs_of
+from reelmill.operators import Earlier, Render, WholeStream
+from reelmill.skeletons import LAYOUTS, MAX_SCORE, limbs_of, third_value
 from reelmill.streams import Facts
 from reelmill_extractors.pose.rendering import MIN_SCORE, draw_joints, draw_limbs
 
@@ -19,10 +19,15 @@ VIEWS = {"front": [0, 1], "side": [2, 1], "top": [0, 2]}
 Pair = Field(min_length=2, max_length=2)
 
 
+def _may_be_scores(values: np.ndarray) -> bool:
+    return bool(0 <= values.min() <= values.max() < MAX_SCORE)
+
+
 class Heatmaps(WholeStream):
     """PoseC3D's volumes: (T, joints or limbs or both, size, size) in [0, 1]."""
 
     version = 1
+    corrections = 1
     takes = ("pose", "skeleton", "arrays")
     gives = "heatmaps"
 
@@ -55,6 +60,9 @@ class Heatmaps(WholeStream):
         if layout and LAYOUTS[layout][0] != joints:
             raise SampleError(f"its input has {joints} joints, and the layout {layout} has {LAYOUTS[layout][0]}")
         third = self._third(keypoints, layout, facts)
+        if third == "score" and not self.layout and layout != "coco17" and "frame_size" not in facts:
+            # OpenPose also has 25 joints, in another order than Kinect's.
+            layout = None
         scores = keypoints[..., 2].clip(0, 1) if third == "score" else np.sign(np.abs(keypoints).max(axis=3))
         # In 3D, y points up.
         points = (
@@ -75,16 +83,20 @@ class Heatmaps(WholeStream):
 
         return render
 
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        if self.third or self.limbs or "frame_size" in earlier.facts or (data := earlier.input_data()) is None:
+            return None
+        was_drawn_in_3d = data.shape[-2:] in ((20, 3), (25, 3))
+        return "its scores were drawn as depths" if was_drawn_in_3d and third_value(data) == "score" else None
+
     def _third(self, keypoints: np.ndarray, layout: str | None, facts: Facts) -> str | None:
         if keypoints.shape[3] == 2:
             return None
         if self.third or "frame_size" in facts:
             return self.third or "score"
-        if (
-            layout is None
-            or self.limbs
-            or (layout == "coco17" and not 0 <= keypoints[..., 2].min() <= keypoints[..., 2].max() < 1.5)
-        ):
+        if third_value(keypoints) == "score":
+            return "score"
+        if layout is None or self.limbs or (layout == "coco17" and not _may_be_scores(keypoints[..., 2])):
             raise SampleError("its joints have three values. Say what the last is: `third: score` or `third: depth`")
         return "score" if layout == "coco17" else "depth"
 

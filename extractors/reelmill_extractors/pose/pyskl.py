@@ -11,16 +11,21 @@ from pydantic import Field
 
 from reelmill.errors import AbsentError, SampleError
 from reelmill.files import Stamp
-from reelmill.operators import KeyedSource
+from reelmill.operators import Earlier, KeyedSource
 from reelmill.streams import Facts, Rows, evenly_timed
 from reelmill_extractors.pose.pyskl_pickle import as_array, read_pickle
 from reelmill_extractors.rates import FrameRate
+
+# Stands for the id in a pickle of one video, as mmaction2 writes them. Such a file is known by its own name.
+WHOLE_FILE = ""
 
 
 @lru_cache(maxsize=1)
 def _items(path: Path, stamp: Stamp) -> dict[str, dict[str, Any]]:
     content = read_pickle(path)
     try:
+        if isinstance(content, dict) and "keypoint" in content:
+            return {WHOLE_FILE: content}
         items = content["annotations"] if isinstance(content, dict) else content
         named = {str(item.get("frame_dir") or item["filename"]): item for item in items}
     except (KeyError, TypeError, AttributeError):
@@ -45,7 +50,7 @@ def _keypoints(path: Path, member: str) -> tuple[np.ndarray, list[int]]:
         return points, [int(width), int(height)]
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise SampleError(
-            f'"{member}" has no keypoints of the shape (people, frames, joints, 2 or 3): {error}'
+            f'"{member or path.name}" has no keypoints of the shape (people, frames, joints, 2 or 3): {error}'
         ) from None
 
 
@@ -53,6 +58,7 @@ class Pyskl(KeyedSource):
     """(T, people, joints, 3): x and y in pixels, and a score."""
 
     version = 1
+    corrections = 1
     gives = "pose"
     reads = "PYSKL pickles"
     suffixes = frozenset({".pkl", ".pickle"})
@@ -62,15 +68,22 @@ class Pyskl(KeyedSource):
     fps: FrameRate = Field(30, validate_default=True)
     max_people: int = Field(2, ge=1, le=100)
 
-    def members(self, path: Path) -> list[str]:
-        return list(_items(path, Stamp.of(path)))
+    def members(self, path: Path) -> list[str] | None:
+        names = list(_items(path, Stamp.of(path)))
+        return None if names == [WHOLE_FILE] else names
 
     def member_digest(self, path: Path, member: str) -> str:
         points, frame_size = _keypoints(path, member)
         return hashlib.sha256(f"{points.shape} {frame_size}".encode() + points.tobytes()).hexdigest()
 
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
-        raise SampleError("a pickle holds many samples. Name the file itself in `path`")
+        names = list(_items(path, Stamp.of(path)))
+        if len(names) != 1:
+            raise SampleError(f"it holds {len(names)} samples. Name the file itself in `path`")
+        return self.read_member(path, names[0], facts)
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        return None if earlier.facts else "a pickle of one video is read now"
 
     def read_member(self, path: Path, member: str, facts: Facts) -> Iterator[Rows]:
         points, frame_size = _keypoints(path, member)

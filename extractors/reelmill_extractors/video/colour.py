@@ -56,7 +56,7 @@ def _unmixed(frame: av.VideoFrame, width: int, height: int, scaler: VideoReforma
     frame.colorspace = UNSPECIFIED
     scaled = scaler.reformat(frame, width, height, "yuv444p16le", interpolation=SCALING, threads=1)
     frame.colorspace = matrix
-    planes = [np.frombuffer(plane, "<u2").reshape(height, -1)[:, :width] for plane in scaled.planes]
+    planes = [np.frombuffer(bytes(plane), "<u2").reshape(height, -1)[:, :width] for plane in scaled.planes]
     is_full = scaled.color_range == FULL_RANGE
     zeros = 256 * np.array([0 if is_full else 16, 128, 128])
     spans = 256 * np.array([255, 255, 255] if is_full else [219, 224, 224])

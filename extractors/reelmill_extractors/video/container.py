@@ -107,7 +107,9 @@ def is_repeat(packet: av.Packet) -> bool:
     return not packet.size and packet.pts is not None
 
 
-def decoded_packets(track: av.VideoStream | av.AudioStream, on_damage: OnDamage) -> Iterator[tuple[av.Packet, list[Any]]]:
+def decoded_packets(
+    track: av.VideoStream | av.AudioStream, on_damage: OnDamage
+) -> Iterator[tuple[av.Packet, list[Any]]]:
     """Each packet that can be decoded, with the frames that it completes. Those come in display order."""
     container = container_of(track)
     packets = container.demux(track)

@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from reelmill.operators import Source
+from reelmill.operators import Earlier, Source
 from reelmill.sources.image_folders import frames_in
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.video.settings import FrameSettings
 
 
 class FrameSource(FrameSettings, Source):
+    corrections = 1
     reads_image_folders = True
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        from reelmill_extractors.video.outdated import fault_in_frames
+
+        return fault_in_frames(earlier.path, is_depth=self.gives == "depth")
 
     def duration_seconds(self, path: Path) -> float | None:
         from reelmill_extractors.video.container import claims
@@ -35,6 +41,9 @@ class Decode(FrameSource):
     unkeyed_at = {"image_fps": None, "decoder": "pyav"}
 
     decoder: Literal["pyav", "decord"] = "pyav"
+
+    def why_outdated(self, earlier: Earlier) -> str | None:
+        return None if self.decoder == "decord" and earlier.path.is_file() else super().why_outdated(earlier)
 
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
         from reelmill_extractors.video.frames import read_frames

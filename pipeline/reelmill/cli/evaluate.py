@@ -19,13 +19,18 @@ def evaluate(
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="Leave this video out. Repeat it for more.")] = None,
     grid_seconds: Annotated[float | None, typer.Option(help="Round the truth to this grid, such as 0.64.")] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", metavar="TITLE=ROLE", help="What a column of the labels holds.")
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="The rate of frame numbers and timecodes.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's predicted segments by mAP."""
     from reelmill.progress import say
 
     protocol = {"matching": matching, "ambiguous": ambiguous, "exclude": exclude, "grid_seconds": grid_seconds}
-    result = project.evaluate(predictions, labels, split, tiou=tiou, **protocol)
+    roles = dict(column.rpartition("=")[::2] for column in columns or ())
+    result = project.evaluate(predictions, labels, split, columns=roles, fps=fps, tiou=tiou, **protocol)
     for note in result["notes"]:
         say(note)
     print_json(result) if as_json else print_maps({predictions.name: result})

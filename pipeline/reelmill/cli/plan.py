@@ -32,7 +32,7 @@ def plan(
 
 def counts_of(summary: "Summary") -> dict[str, Any]:
     stages = {name: asdict(counts) for name, counts in summary.stages.items()}
-    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "notes")} | {
+    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "outdated", "notes")} | {
         "stages": stages
     }
 

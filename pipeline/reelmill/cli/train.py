@@ -7,6 +7,7 @@ from reelmill.cli.evaluate import print_maps
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import UserError
+from reelmill.files import user_path
 from reelmill.project import Project
 
 # A figure's name -> its title, and how to print it. A column that no row fills is left out.
@@ -30,6 +31,7 @@ def train(
     """Train and test the experiments, from the store alone."""
     from reelmill.train import saving
 
+    csv = csv and user_path(csv)
     if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
         raise UserError(f"{csv} exists, and is not a table of results. Name another file.")
     results = Project(config, overrides).train(*experiments or (), inline=inline)

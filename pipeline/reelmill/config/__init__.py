@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from reelmill.config.experiments import read_experiments
-from reelmill.config.schema import Classification, Experiment, FileSettings, RunSettings
+from reelmill.config.schema import Classification, ColumnRole, Experiment, FileSettings, RunSettings
 from reelmill.config.stages import Stage, read_stages
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
@@ -23,6 +23,8 @@ class Config:
     videos: list[str]
     store: Path
     labels: list[str]
+    label_columns: dict[str, ColumnRole]
+    label_fps: float | None
     stages: dict[str, Stage]
     experiments: dict[str, Experiment]
     run: RunSettings
@@ -58,6 +60,8 @@ def load_config(path: str | PathLike[str], overrides: Sequence[str] = ()) -> Con
         videos=settings.videos,
         store=folder / user_path(settings.store),
         labels=settings.labels,
+        label_columns=settings.label_columns,
+        label_fps=settings.label_fps,
         stages=stages,
         experiments=read_experiments(file, settings.experiments, stages),
         run=validate(file, ("run",), RunSettings, settings.run, "run"),

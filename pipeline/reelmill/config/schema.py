@@ -4,15 +4,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from reelmill.operators import OneOrMore, Settings, Text
+from reelmill.operators import LocalPath, LocalPaths, OneOrMore, Settings, Text
 
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
 
+ColumnRole = Literal["video", "label", "group", "split", "start", "end", "duration", "fps", "score", "ignore"]
+
+
 class FileSettings(Settings):
-    videos: OneOrMore = []
-    store: Text = "features"
-    labels: OneOrMore = []
+    videos: LocalPaths = []
+    store: LocalPath = "features"
+    labels: LocalPaths = []
+    # A title in a table of labels -> what that column holds.
+    label_columns: dict[str, ColumnRole] = {}
+    # The rate of the labels' frame numbers and timecodes.
+    label_fps: PositiveFloat | None = None
     stages: Section
     experiments: Section = {}
     run: Section = {}
@@ -34,7 +41,7 @@ class RunSettings(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     stall_seconds: PositiveFloat = 600.0
     segment_frames: int = Field(3000, ge=16)
-    scratch: Text | None = None
+    scratch: LocalPath | None = None
     scratch_gigabytes: PositiveFloat = 20.0
 
 
@@ -45,9 +52,13 @@ class Experiment(Settings):
     seeds: int = Field(1, ge=1, le=100)
     epochs: int | None = Field(None, ge=1, le=100_000)
     # Instead of the file's own.
-    labels: OneOrMore = []
+    labels: LocalPaths = []
     train_split: Text | None = None
     test_split: Text | None = None
+
+    def identity(self) -> dict[str, Any]:
+        """What names its saved model. A setting that was added later counts only where it is changed."""
+        return self.model_dump(exclude={"balance_classes"} if getattr(self, "balance_classes", False) else None)
 
     @property
     def is_multi_label(self) -> bool:
@@ -61,6 +72,8 @@ class Classification(Experiment):
     encoder: str | dict[str, str] | None = None
     steps: int | None = Field(None, ge=1, le=4096)
     multi_label: bool = False
+    # Whether rare classes count as much in training as common ones.
+    balance_classes: bool = True
 
     def encoder_of(self, stream: str) -> str | None:
         return self.encoder.get(stream) if isinstance(self.encoder, dict) else self.encoder
@@ -133,7 +146,7 @@ class LocalizerSettings(Settings):
 class Localization(Experiment, LocalizerSettings):
     task: Literal["localize"] = "localize"
     # An .npz file with a vector for each class.
-    label_features: Text | None = None
+    label_features: LocalPath | None = None
     protocol: Protocol = Protocol()
 
     @model_validator(mode="after")

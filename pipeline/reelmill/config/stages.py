@@ -62,7 +62,12 @@ def _read_stage(file: YamlFile, name: str, content: Any) -> Stage:
     if common.op not in operators:
         raise file.error((*place, "op"), f'names no operator: "{common.op}". {suggestion(common.op, operators)}')
     parameters = {key: value for key, value in content.items() if key not in common_keys}
-    operator = validate(file, place, operators[common.op].load(), parameters, common.op, common_keys)
+    operator_class = operators[common.op].load()
+    if taken := [key for key in common_keys if key in operator_class.model_fields]:
+        raise file.error(
+            (*place, "op"), f"has a setting called `{taken[0]}`, as every stage does. Rename the operator's."
+        )
+    operator = validate(file, place, operator_class, parameters, common.op, common_keys)
     return Stage(name, common.op, operator, common.input, common.store)
 
 

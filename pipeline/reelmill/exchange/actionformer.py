@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from reelmill.exchange.annotations import annotate, check_timed
+from reelmill.exchange.annotations import annotate, supervised
 from reelmill.exchange.selection import Selection
 from reelmill.exchange.timing import TimedFeatures
 from reelmill.exchange.writing import below, write_database
@@ -13,8 +13,7 @@ from reelmill.exchange.writing import below, write_database
 
 def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
-    annotations = annotate(selection, features.streams)
-    check_timed(selection, annotations)
+    annotations = supervised(selection, annotate(selection, features.streams))
     ids, classes, database = list(annotations.videos), annotations.classes, {}
     names = selection.flat_names(ids)
     for sample_id, clip in features.clips(ids):

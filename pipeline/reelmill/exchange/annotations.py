@@ -1,14 +1,14 @@
 """The config's labels, for the samples of an export."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from reelmill.config import Config
 from reelmill.errors import UserError, listing
 from reelmill.exchange.selection import Selection
-from reelmill.labels.entry import OVERRUN_SECONDS
+from reelmill.labels.spans import labelled_parts, overrunning
 from reelmill.reader import StageStreams
+from reelmill.split_names import UNUSED
 from reelmill.train.roles import Labelling, labels_and_roles
 
 
@@ -40,6 +40,8 @@ class Annotations:
     videos: dict[str, Video]
     # Also those of samples that are left out, so that a failed video moves no class's number.
     all_classes: list[str] = field(default_factory=list)
+    # Whether the labels give any action's times.
+    has_segments: bool = False
 
     @property
     def classes(self) -> list[str]:
@@ -60,21 +62,31 @@ def annotate(
         selection.notes.append("There are no labels, so every sample is a test sample without annotations.")
         return Annotations({sample_id: Video("test", "test") for sample_id in ids})
     labels, own_roles = labels_and_roles(selection.features, streams, labelling, True, selection.notes)
+    selection.notes += labels.notes
     found = zip(labels.entries, own_roles.tolist(), strict=True)
     videos = {entry.video: Video(role, entry.split or role) for entry, role in found if role in roles}
-    for entry in (entry for entry in labels.everything if entry.video in videos and entry.label):
+    entries = [entry for entry in labels.everything if entry.video in videos and entry.label]
+    uncut = labelled_parts((entry for entry in entries if entry.cut), streams[0].duration_seconds)
+    for entry in entries:
         if entry.is_ambiguous and entry.segment:
             videos[entry.video].ambiguous.append(entry.segment)
         else:
-            videos[entry.video].actions.append(Action(entry.label, entry.segment))
-    selection.leave_out((e.video for e in labels.unmatched if e.split != "unused"), "with labels but no file")
+            videos[entry.video].actions.append(
+                Action(entry.label, entry.cut if entry.video in uncut else entry.segment)
+            )
+    selection.leave_out((e.video for e in labels.unmatched if e.split != UNUSED), "with labels but no file")
     selection.leave_out(set(ids) - videos.keys(), "without a label, or of another split")
     if not videos.keys() & ids:
         raise UserError(f"No labelled sample has {listing(s.name for s in streams)}. Run `reelmill run`.")
-    _check_within(selection, streams[0], {each: videos[each] for each in ids if each in videos})
+    complete = set(ids)
+    if late := overrunning((entry for entry in entries if entry.video in complete), streams[0].duration_seconds):
+        selection.notes.append(f"Segments run past the end of: {listing(late)}.")
     names = {entry.label for entry in labels.everything if entry.label and not entry.is_ambiguous}
     classes = sorted(names, key=int) if all(map(str.isdecimal, names)) else sorted(names)
-    return Annotations({sample_id: videos[sample_id] for sample_id in ids if sample_id in videos}, classes)
+    has_segments = any(entry.segment for entry in entries)
+    return Annotations(
+        {sample_id: videos[sample_id] for sample_id in ids if sample_id in videos}, classes, has_segments
+    )
 
 
 def _labelling(config: Config) -> Labelling:
@@ -89,29 +101,33 @@ def _labelling(config: Config) -> Labelling:
     return used.pop() if len(used) == 1 else Labelling(used.pop().sources if used else tuple(config.labels))
 
 
-def _check_within(selection: Selection, streams: StageStreams, videos: dict[str, Video]) -> None:
-    """Published labels have a few segments past the end. Where most are, the times are not seconds."""
-    ends = {
-        key: max(a.segment[1] for a in v.actions if a.segment)
-        for key, v in videos.items()
-        if any(a.segment for a in v.actions)
-    }
-    lengths = {key: streams[key].provenance["source"].get("duration_seconds") or math.inf for key in ends}
-    late = [key for key, end in ends.items() if end > lengths[key] + OVERRUN_SECONDS]
-    if len(late) > len(ends) / 2:
+def supervised(selection: Selection, annotations: Annotations) -> Annotations:
+    """For detectors, whose training stops at a segment of no length, or at a video without a segment."""
+    check_timed(selection, annotations)
+    instants = []
+    for sample_id, video in annotations.videos.items():
+        lasting = [action for action in video.actions if not action.segment or action.segment[0] < action.segment[1]]
+        if len(lasting) < len(video.actions):
+            instants.append(sample_id)
+        video.actions = lasting
+    if instants:
+        selection.notes.append(f"Left out the zero-length segments of: {listing(instants)}.")
+    training = annotations.ids_in("train")
+    empty = {sample_id for sample_id in training if not annotations.videos[sample_id].actions}
+    if training and len(empty) == len(training):
         raise UserError(
-            f'Most segments run past their videos: one of "{late[0]}" ends at {ends[late[0]]:g}, and the video at '
-            f"{lengths[late[0]]:.1f} s. Give the times in seconds, not in frames."
+            f"{selection.format_name} trains on segments, and the training videos are without any segment that has a "
+            "length. Give their starts and ends, or export to cola or wtalc, which need none."
         )
-    if late:
-        selection.notes.append(f"Segments run past the end of: {listing(late)}.")
+    selection.leave_out(empty, f"without an action, which {selection.format_name} cannot train on")
+    return replace(annotations, videos={key: video for key, video in annotations.videos.items() if key not in empty})
 
 
 def check_timed(selection: Selection, annotations: Annotations) -> None:
     """For fully supervised formats. Labels without any time are of trimmed clips, which are one segment each."""
     actions = [(sample_id, action) for sample_id, video in annotations.videos.items() for action in video.actions]
     untimed = [sample_id for sample_id, action in actions if not action.segment]
-    if untimed and len(untimed) < len(actions):
+    if untimed and annotations.has_segments:
         raise UserError(
             f"{selection.format_name} trains on segments, but {listing(dict.fromkeys(untimed), 3)} have labels "
             "without a start and an end. Add those, or export to cola or wtalc, which need none."

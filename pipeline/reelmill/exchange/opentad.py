@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reelmill.exchange.annotations import annotate, check_timed
+from reelmill.exchange.annotations import annotate, supervised
 from reelmill.exchange.selection import Selection
 from reelmill.exchange.timing import TimedFeatures
 from reelmill.exchange.writing import below, write_database, write_lines
@@ -15,8 +15,7 @@ SUBSETS = {"train": "training", "test": "validation", "validation": "held_out"}
 
 def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
-    annotations = annotate(selection, features.streams)
-    check_timed(selection, annotations)
+    annotations = supervised(selection, annotate(selection, features.streams))
     names, database = selection.flat_names(list(annotations.videos)), {}
     for sample_id, clip in features.clips(list(names)):
         video, rows, frames = annotations.videos[sample_id], clip.joined, round(clip.duration_seconds * clip.fps)

@@ -66,9 +66,12 @@ class Slot:
         except errors.OutOfMemoryError:
             return Lost("the machine ran out of memory. Lower run.workers", False)
         except errors.RayTaskError as error:
-            if isinstance(error.cause, errors.RayActorError):
+            cause = getattr(error, "cause", None) or error
+            if isinstance(cause, errors.RayActorError):
                 return Lost("its worker died while it loaded the stages", False)
-            return MachineError(f"A worker failed, through no fault of a sample:\n{error.traceback_str}")
+            # Not every such error has the worker's traceback, and without one Ray cannot print it either.
+            detail = getattr(error, "traceback_str", None) or repr(cause)
+            return MachineError(f"A worker failed, through no fault of a sample:\n{detail}")
         except errors.RayError:
             report = (
                 self.crash_report.read_text(errors="replace")

@@ -9,12 +9,15 @@ from reelmill.errors import NotFoundError, UserError, listing, suggestion
 from reelmill.files import user_path
 from reelmill.labels import activitynet, csv_file, hmdb51, kinetics, ntu, thumos14, ucf101
 from reelmill.labels.class_folders import read_class_folders
-from reelmill.labels.class_names import with_one_spelling
+from reelmill.labels.class_names import one_class_each, with_one_spelling
 from reelmill.labels.entry import Entry
+from reelmill.labels.reading import Reading
+from reelmill.labels.splits import check_splits
 from reelmill.sources.lookup import SampleLookup
+from reelmill.split_names import split_among_words, split_in_name
 
-# Each has `recognises(path)` and `read(path)`. The first that recognises a path reads it.
-FORMATS = (ucf101, hmdb51, thumos14, activitynet, kinetics, csv_file)
+# Each has `recognises(path)` and `read(path)`. The first that recognises a path reads it. Any other file is a table.
+FORMATS = (ucf101, hmdb51, thumos14, activitynet, kinetics)
 
 
 @dataclass(frozen=True)
@@ -27,35 +30,53 @@ class Labels:
     unmatched: list[Entry]
     # Every entry, under its sample's id if it has one. Only scoring may look at their segments.
     everything: list[Entry]
+    # How the files were understood, for the user.
+    notes: list[str]
 
 
-def read_entries(sources: Sequence[str], folder: Path, sample_ids: Collection[str], multi_label: bool) -> list[Entry]:
-    entries = (
-        [entry for source in sources for entry in _read(source, folder, sample_ids)]
-        if sources
-        else read_class_folders(sample_ids)
-    )
+def read_entries(
+    sources: Sequence[str],
+    folder: Path,
+    sample_ids: Collection[str],
+    multi_label: bool,
+    reading: Reading | None = None,
+) -> list[Entry]:
+    reading = reading or Reading()
+    if not sources:
+        entries = read_class_folders(sample_ids)
+    elif sources[0].casefold() in ntu.PROTOCOLS:
+        entries = _read_ntu(sources, folder, sample_ids, reading)
+    else:
+        entries = _read_files(sources, folder, reading)
+    check_splits(entries, reading.named_splits)
     if multi_label:
-        entries = [
-            replace(e, label=label.strip())
-            for e in entries
-            for label in ([e.label] if e.segment else re.split("[;|,]", e.label))
-        ]
+        entries = one_class_each(entries, reading.has_class_lists)
     return with_one_spelling(entries)
 
 
-def load_labels(sources: Sequence[str], folder: Path, samples: dict[str, str], multi_label: bool = False) -> Labels:
+def load_labels(
+    sources: Sequence[str],
+    folder: Path,
+    samples: dict[str, str],
+    multi_label: bool = False,
+    reading: Reading | None = None,
+) -> Labels:
     """`samples` maps each id to its file's name. Without `sources`, folder names are the classes."""
-    entries = read_entries(sources, folder, samples, multi_label)
+    reading = reading or Reading()
+    entries = read_entries(sources, folder, samples, multi_label, reading)
     lookup = SampleLookup(samples.items())
     matched: dict[str, Entry] = {}
-    labels = Labels([], {}, [], [])
+    labels = Labels([], {}, [], [], reading.notes)
     for entry in entries:
         if not multi_label and (not entry.label or re.search("[;|]", entry.label)):
             problem = "holds several classes" if entry.label else "is empty"
             raise UserError(f"{entry.place}: the label {problem}. Give it one class, or set `multi_label: true`.")
         try:
-            sample_id = lookup.find(entry.video) or (entry.alias and lookup.find(entry.alias))
+            sample_id = lookup.find(entry.video)
+            if sample_id and entry.cut:
+                # The times in its name say that it is cut already.
+                entry = replace(entry, cut=None)
+            sample_id = sample_id or (entry.alias and lookup.find(entry.alias))
         except NotFoundError as error:
             raise UserError(f"{entry.place}: {error}") from None
         labels.everything.append(replace(entry, video=sample_id or entry.video))
@@ -78,15 +99,43 @@ def load_labels(sources: Sequence[str], folder: Path, samples: dict[str, str], m
     return replace(labels, entries=[matched[sample_id] for sample_id in sorted(matched)])
 
 
-def _read(source: str, folder: Path, sample_ids: Iterable[str]) -> Iterable[Entry]:
-    if source.casefold() in ntu.PROTOCOLS:
-        return ntu.read(source.casefold(), sample_ids)
+def _read_ntu(sources: Sequence[str], folder: Path, sample_ids: Iterable[str], reading: Reading) -> list[Entry]:
+    """A protocol, and perhaps the list of samples to leave out, or more labels."""
+    protocol = sources[0].casefold()
+    missing: set[str] = set()
+    others = []
+    for source in sources[1:]:
+        names = ntu.missing_names(folder / user_path(source))
+        missing |= names
+        if not names:
+            others.append(source)
+    if not missing:
+        reading.notes.append(ntu.NO_LIST_NOTE.format(protocol, "120" if "120" in protocol else ""))
+    return [*ntu.read(protocol, sample_ids, missing), *_read_files(others, folder, reading)]
+
+
+def _read_files(sources: Sequence[str], folder: Path, reading: Reading) -> list[Entry]:
+    """A file without splits takes one from its name. Beside other files, one word of the name is enough."""
+    files = [(Path(source).stem, _read_file(source, folder, reading)) for source in sources]
+    mentioned = [split_among_words(name) for name, _ in files]
+    entries = []
+    for (name, own), word in zip(files, mentioned, strict=True):
+        split = split_in_name(name) or (word if len(set(mentioned)) > 1 else None)
+        entries += [replace(entry, split=split) if split and entry.split is None else entry for entry in own]
+    return entries
+
+
+def _read_file(source: str, folder: Path, reading: Reading) -> list[Entry]:
     path = folder / user_path(source)
+    if source.casefold() in ntu.PROTOCOLS:
+        raise UserError(f'The protocol "{source}" should come first in `labels`. Move it.')
     if not path.exists() and source.casefold().startswith("ntu") and not path.suffix:
         raise UserError(f'The labels "{source}" are no file and no protocol. {suggestion(source, ntu.PROTOCOLS)}')
     try:
         if reader := next((each for each in FORMATS if each.recognises(path)), None):
             return list(reader.read(path))
+        if not path.is_dir():
+            return csv_file.read(path, reading)
     except OSError as error:
         raise UserError(f"{error.filename} cannot be read: {error.strerror}.") from None
     raise UserError(

@@ -7,7 +7,8 @@ from typing import Any
 
 from reelmill.errors import UserError
 from reelmill.files import read_text
-from reelmill.labels.entry import Entry, read_segment
+from reelmill.labels.entry import Entry
+from reelmill.labels.times import read_segment
 from reelmill.split_names import split_name
 from reelmill.tables import MAX_MEGABYTES
 

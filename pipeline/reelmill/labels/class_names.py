@@ -55,3 +55,24 @@ def _check_numbering(entries: list[Entry]) -> None:
                 raise UserError(
                     f'The split "{other}" counts its classes from 0, and "{split}" from 1. Number them alike.'
                 )
+
+
+def one_class_each(entries: list[Entry], has_class_lists: bool) -> list[Entry]:
+    """An entry for each class of a cell such as `sit;read`. A comma with a space after it may be part of a name."""
+    cells = {entry.label for entry in entries if not entry.segment}
+    marks = r"[;|,]" if has_class_lists and _commas_separate(cells) else r"[;|]|,(?!\s)"
+    separated = []
+    for entry in entries:
+        labels = [entry.label] if entry.segment else re.split(marks, entry.label)
+        separated += [replace(entry, label=label.strip()) for label in labels]
+    return separated
+
+
+def _commas_separate(cells: set[str]) -> bool:
+    """They do if nothing else does, and if what lies between them comes again in other cells."""
+    if any(re.search(r"[;|]", cell) for cell in cells):
+        return False
+    lists = [{_folded(part) for part in cell.split(",")} for cell in cells]
+    uses = Counter(part for parts in lists for part in parts)
+    listed = {part for parts in lists if len(parts) > 1 for part in parts}
+    return 2 * sum(uses[part] > 1 for part in listed) >= len(listed)

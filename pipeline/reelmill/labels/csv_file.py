@@ -1,39 +1,121 @@
-"""Labels in a CSV file."""
+"""Labels in a table."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.labels.entry import Entry, read_segment
-from reelmill.split_names import split_in_name, split_name
-from reelmill.tables import read_table
+from reelmill.labels import plain_list
+from reelmill.labels.columns import NO, YES, Columns, flagged_split, no_header, read_columns
+from reelmill.labels.entry import Entry
+from reelmill.labels.groups import group_numbers
+from reelmill.labels.reading import Reading
+from reelmill.labels.times import checked_segment, read_seconds
+from reelmill.labels.titles import unit_of
+from reelmill.split_names import split_name
+from reelmill.tables import title_words
 
-COLUMNS = {
-    "video": ("video_id", "video_name", "video_path", "file", "filename", "file_name", "path", "clip", "id"),
-    "label": ("labels", "class", "class_name", "category", "action"),
-    "group": ("group_id", "subject"),
-    "split": ("subset", "set", "partition", "train/test", "train_test"),
-    "start": ("start_seconds", "start_time", "start_(s)", "t_start", "begin", "onset", "from"),
-    "end": ("end_seconds", "end_time", "end_(s)", "t_end", "stop", "offset", "to"),
-}
-
-
-def recognises(path: Path) -> bool:
-    return not path.is_dir()
+REQUIRED = ("video", "label")
 
 
-def read(path: Path) -> list[Entry]:
-    entries = []
-    for line, cells in read_table(path, COLUMNS, required=("video", "label")):
-        if ("start" in cells) != ("end" in cells):
-            has, lacks = ("start", "end") if "start" in cells else ("end", "start")
-            raise UserError(f'{path} has a column for the {has}, but none called "{lacks}". Add or rename one.')
-        for column in ("video", "split"):
-            if cells.get(column) == "":
-                raise UserError(f"{path}:{line}: the {column} is empty. Fill it in, or remove the row.")
-        split = split_name(cells["split"]) if "split" in cells else split_in_name(path.stem)
-        place, times = f"{path}:{line}", (cells.get("start", ""), cells.get("end", ""))
-        segment = read_segment(*times, place) if any(times) else None
+def read(path: Path, reading: Reading) -> list[Entry]:
+    columns = read_columns(path, reading, REQUIRED)
+    if columns is None:
+        entries = plain_list.read(path)
+        if not entries:
+            raise no_header(path, REQUIRED)
+        reading.notes.append(f"{path.name}: it has no header, and each line is read as a video and its label.")
+        return entries
+    entries = list(_entries(columns, reading))
+    entries = _with_groups(entries, columns, reading)
+    reading.notes.append(str(columns))
+    return entries
+
+
+def _entries(columns: Columns, reading: Reading) -> Iterator[Entry]:
+    flag = flagged_split(columns.title("split")) if "split" in columns.roles else None
+    segments = SegmentReader(columns, reading)
+    for place, cells in columns.table.picked(columns.roles):
+        for role in ("video", "split"):
+            if cells.get(role) == "":
+                raise UserError(f"{place}: the {role} is empty. Fill it in, or remove the row.")
+        segment = segments.read(cells, place)
+        # People write 0 for times that they do not know.
+        if segment == (0, 0):
+            segment = None
         if segment and not cells["label"]:
             raise UserError(f"{place}: the segment has no label. Give it one, or leave its times empty too.")
-        entries.append(Entry(cells["video"], cells["label"], cells.get("group") or None, split, place, segment=segment))
+        split = _split_of(cells["split"], flag) if "split" in cells else None
+        yield Entry(cells["video"], cells["label"], None, split, place, segment=segment)
+
+
+def _split_of(cell: str, flag: str | None) -> str:
+    if flag and cell.casefold() in YES:
+        return flag
+    if flag and cell.casefold() in NO:
+        return "test" if flag == "train" else "train"
+    return split_name(cell)
+
+
+class SegmentReader:
+    def __init__(self, columns: Columns, reading: Reading) -> None:
+        self._units = {role: unit_of(columns.title(role)) for role in columns.roles}
+        self._end_role = "end" if "end" in columns.roles else "duration"
+        self._fps = reading.fps
+
+    def read(self, cells: dict[str, str], place: str) -> tuple[float, float] | None:
+        """None for a row without times."""
+        if not cells.get("start") and not cells.get(self._end_role):
+            return None
+        fps = self._fps or _rate_in(cells.get("fps", ""))
+        start = read_seconds(cells["start"], place, self._units["start"], fps)
+        end = read_seconds(cells[self._end_role], place, self._units[self._end_role], fps)
+        return checked_segment(start, end if self._end_role == "end" else start + end, place)
+
+
+def _rate_in(cell: str) -> float | None:
+    """Most tables that have one do not need it, so a bad one counts as none."""
+    try:
+        fps = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return fps if 0 < fps < math.inf else None
+
+
+def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> list[Entry]:
+    """By all the columns of people and groups, as long as that leaves something to hold out."""
+    table = columns.table
+    used: list[int] = []
+    for column in columns.groups:
+        title = table.titles[column]
+        grouped = _grouped(entries, columns, [*used, column])
+        is_stated = title_words(title) == ("group",) or title in reading.columns
+        if is_stated or len(set(group_numbers(grouped))) > 1:
+            entries = grouped
+            used.append(column)
+        elif len({entry.video for entry in entries}) > 1:
+            reading.notes.append(
+                f'{table.path.name}: "{title}" links all videos, so no split can keep its values apart.'
+            )
+    columns.groups = used
     return entries
+
+
+def _grouped(entries: list[Entry], columns: Columns, used: list[int]) -> list[Entry]:
+    """A video is in the groups of all its rows. P1 of one column is not P1 of another."""
+    table = columns.table
+    prefixes = ["", *(f"{table.titles[column]}: " for column in used[1:])]
+    groups: dict[str, set[str]] = defaultdict(set)
+    for entry, row in zip(entries, table.rows, strict=True):
+        for prefix, column in zip(prefixes, used, strict=True):
+            if row.cells[column]:
+                groups[entry.video].add(prefix + row.cells[column])
+    shared = {video: (min(names), frozenset(names) - {min(names)}) for video, names in groups.items()}
+    return [
+        replace(entry, group=shared[entry.video][0], other_groups=shared[entry.video][1])
+        if entry.video in shared
+        else entry
+        for entry in entries
+    ]

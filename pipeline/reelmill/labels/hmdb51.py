@@ -6,10 +6,11 @@ from pathlib import Path
 
 from reelmill.errors import UserError, listing
 from reelmill.labels.entry import Entry
+from reelmill.split_names import UNUSED
 from reelmill.tables import numbered_words
 
 LIST_NAME = re.compile(r"(?!\.)(.+)_test_split(\d+)\.txt", re.IGNORECASE)
-SPLITS = {"1": "train", "2": "test", "0": "unused"}
+SPLITS = {"1": "train", "2": "test", "0": UNUSED}
 # A clip's name is its source video's, its class, and then five tags and a number.
 TAGS = 6
 

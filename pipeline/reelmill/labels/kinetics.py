@@ -6,10 +6,11 @@ from pathlib import Path
 
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
+from reelmill.labels.times import read_segment
 from reelmill.split_names import split_name
-from reelmill.tables import read_table
+from reelmill.tables import read_table, title_words
 
-COLUMNS = dict.fromkeys(("label", "youtube_id", "time_start", "time_end", "split"), ())
+COLUMNS = ("label", "youtube_id", "time_start", "time_end")
 
 
 def recognises(path: Path) -> bool:
@@ -22,14 +23,19 @@ def recognises(path: Path) -> bool:
         )
 
 
+def _names(titles: list[str]) -> list[str]:
+    return ["_".join(title_words(title)) for title in titles]
+
+
 def read(path: Path) -> Iterator[Entry]:
-    """A clip's file is called ID_000123_000133, as the official downloader names it, or just ID."""
-    for line, cells in read_table(path, COLUMNS, required=tuple(COLUMNS)):
-        try:
-            start, end = (int(float(cells[name].replace(",", "."))) for name in ("time_start", "time_end"))
-        except (ValueError, OverflowError):
-            raise UserError(f"{path}:{line}: time_start and time_end should be seconds.") from None
+    """A clip's file is called ID_000123_000133, as the official downloader names it. One called ID may be uncut."""
+    table = read_table(path, lambda titles: set(COLUMNS) <= set(_names(titles)))
+    if table is None:
+        raise UserError(f"{path} has no header row with the columns {', '.join(COLUMNS)}. Are its labels withheld?")
+    names = _names(table.titles)
+    for place, cells in table.picked({name: names.index(name) for name in (*COLUMNS, "split") if name in names}):
         video = cells["youtube_id"]
-        yield Entry(
-            f"{video}_{start:06d}_{end:06d}", cells["label"], video, split_name(cells["split"]), f"{path}:{line}", video
-        )
+        start, end = read_segment(cells["time_start"], cells["time_end"], place)
+        split = split_name(cells["split"]) if "split" in cells else None
+        clip = f"{video}_{int(start):06d}_{int(end):06d}"
+        yield Entry(clip, cells["label"], video, split, place, alias=video, cut=(start, end))

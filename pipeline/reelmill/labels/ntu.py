@@ -1,11 +1,20 @@
 """NTU RGB+D's protocols. Names such as S001C002P003R002A013 hold the setup, camera, performer and action."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
 
 from reelmill.labels.entry import Entry
+from reelmill.split_names import UNUSED
+from reelmill.tables import numbered_words
 
 NAME = re.compile(r"S(\d{3})C(\d{3})P(\d{3})R\d{3}A(\d{3})", re.IGNORECASE)
+MAX_HEADING_LINES = 3
+NO_LIST_NOTE = (
+    "Papers leave out the NTU samples that its authors list as having no skeleton (302 of NTU 60, and 535 of NTU 120), "
+    "and these labels do not. To match them, add that list: "
+    "`labels: [{}, NTU_RGBD{}_samples_with_missing_skeletons.txt]`."
+)
 TRAINING_PERFORMERS = frozenset({
     1, 2, 4, 5, 8, 9, 13, 14, 15, 16, 17, 18, 19, 25, 27, 28, 31, 34, 35, 38, 45, 46, 47, 49, 50, 52, 53, 54, 55, 56,
     57, 58, 59, 70, 74, 78, 80, 81, 82, 83, 84, 85, 86, 89, 91, 92, 93, 94, 95, 97, 98, 100, 103,
@@ -20,13 +29,19 @@ PROTOCOLS: dict[str, tuple[int, Callable[[int, int, int], bool]]] = {
 }
 
 
-def read(protocol: str, sample_ids: Iterable[str]) -> Iterator[Entry]:
+def read(protocol: str, sample_ids: Iterable[str], missing: Collection[str] = ()) -> Iterator[Entry]:
     """A sample's group is what the protocol separates, so that validation is as hard as the test."""
     actions, trains = PROTOCOLS[protocol]
     for sample_id in sample_ids:
         if (match := NAME.search(sample_id.rpartition("/")[2])) and int(match[4]) <= actions:
             setup, camera, performer, action = map(int, match.groups())
             group = {"xsub": f"P{performer}", "xview": f"C{camera}", "xset": f"S{setup}"}[protocol.partition("_")[2]]
-            yield Entry(
-                sample_id, f"A{action:03d}", group, "train" if trains(setup, camera, performer) else "test", sample_id
-            )
+            split = "train" if trains(setup, camera, performer) else "test"
+            yield Entry(sample_id, f"A{action:03d}", group, UNUSED if match[0].upper() in missing else split, sample_id)
+
+
+def missing_names(path: Path) -> set[str]:
+    """From the authors' list of the samples without a skeleton. Empty for any other file."""
+    lines = [" ".join(words) for _, words in numbered_words(path)]
+    names = [line.upper() for line in lines if NAME.fullmatch(line)]
+    return set(names) if len(lines) - len(names) <= MAX_HEADING_LINES else set()

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.labels.entry import Entry, read_segment
+from reelmill.labels.entry import Entry
+from reelmill.labels.times import read_segment
 from reelmill.split_names import split_name
 from reelmill.tables import numbered_words
 

@@ -10,7 +10,8 @@ labels: data/labels.csv
 
 stages:
   # Each video keeps its own frame rate, and a row starts every fourth frame. For variable rates, add `fps: 30`.
-  frames: {op: decode, short_side: 256, store: false}
+  # The published features squeeze every frame to 340x256. Their crop is not known.
+  frames: {op: decode, size: [340, 256], store: false}
   # TV-L1 optical flow, as the I3D weights were trained on. `preset: fast` is nearly four times as quick.
   flow: {op: tvl1, input: frames}
   rgb_i3d: {op: i3d, input: frames, weights: i3d.rgb_kinetics400, window: 16, stride: 4}

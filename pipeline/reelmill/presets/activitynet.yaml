@@ -9,7 +9,8 @@ labels: data/activity_net.v1-2.min.json
 
 stages:
   # 25 frames a second and 16 a row, so that each row is 0.64 s.
-  frames: {op: decode, fps: 25, short_side: 256, store: false}
+  # CMCS's features squeeze every frame to 340x256, and so do these. W-TALC's do not state a size.
+  frames: {op: decode, fps: 25, size: [340, 256], store: false}
   # TV-L1 optical flow, as the I3D weights were trained on. `preset: fast` is nearly four times as quick.
   # Stored, the flow of hundreds of hours would take hundreds of gigabytes.
   flow: {op: tvl1, input: frames, store: false}

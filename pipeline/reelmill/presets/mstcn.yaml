@@ -9,6 +9,7 @@ labels: data/labels.csv
 
 stages:
   # MS-TCN works at 15 frames a second. Its own features pad the ends with zeros, and these repeat the nearest frame.
+  # These frames keep their aspect ratio. The frame size of its own features has not been matched.
   frames: {op: decode, fps: 15, short_side: 256, store: false}
   # TV-L1 optical flow, as the I3D weights were trained on. `preset: fast` is nearly four times as quick.
   flow: {op: tvl1, input: frames}

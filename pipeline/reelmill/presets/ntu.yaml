@@ -5,6 +5,8 @@
 videos: data/rgb
 store: features
 # The class and the split come from each file's name. Also ntu60_xview, ntu120_xsub and ntu120_xset.
+# Papers leave out the samples that the authors list as having no skeleton. To do so, add their list:
+# labels: [ntu60_xsub, data/NTU_RGBD_samples_with_missing_skeletons.txt]
 labels: ntu60_xsub
 
 stages:

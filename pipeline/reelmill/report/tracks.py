@@ -8,6 +8,7 @@ from reelmill.alignment import rows_at
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.labels import load_labels
+from reelmill.labels.reading import Reading
 from reelmill.reader import Features
 from reelmill.report.drawing import feature_picture, png
 from reelmill.report.films import Span
@@ -78,7 +79,9 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
 def _truth(config: Config, features: Features, experiment: str, sample_id: str) -> dict[str, list[Bar]]:
     settings, truth = config.experiments[experiment], dict[str, list[Bar]]()
     names = {key: item.name for key, item in features[settings.inputs[0]].samples.items()}
-    for entry in load_labels(settings.labels or config.labels, config.folder, names, True).everything:
+    for entry in load_labels(
+        settings.labels or config.labels, config.folder, names, True, Reading.of(config)
+    ).everything:
         if entry.video == sample_id and entry.label:
             truth.setdefault(entry.label, []).extend([Bar(*entry.segment)] if entry.segment else [])
     return truth

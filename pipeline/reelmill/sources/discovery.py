@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from reelmill.errors import UserError
-from reelmill.files import read_text, user_path
+from reelmill.files import read_text, url_problem, user_path
 from reelmill.sources.archives.archive import Archive, ArchiveFinder, may_be_archive, stem_of
 from reelmill.sources.archives.index import Packed
 from reelmill.sources.file_kinds import why_ignored
@@ -146,8 +146,10 @@ def fixed_part(entry: str, folder: Path) -> Path:
 
 
 def _listed(list_file: Path) -> Iterator[Path]:
-    for line in read_text(list_file, MAX_LIST_MEGABYTES).splitlines():
+    for number, line in enumerate(read_text(list_file, MAX_LIST_MEGABYTES).splitlines(), 1):
         name = line.strip().strip('"')
+        if problem := url_problem(name):
+            raise UserError(f"{list_file}:{number}: {problem}")
         if name and (not name.startswith("#") or (list_file.parent / name).exists()):
             yield list_file.parent / user_path(name)
 

@@ -36,7 +36,7 @@ class ClassificationRun:
         self._check_validation()
         self.fit = cache(lambda model, seed: Fit(model, self.cohort, seed))
         self.tensors = cache(lambda fit: load_file(fit.path(self.store)))
-        contents = [list(self.alone), self.settings.model_dump(), [fit.digest for fit in self._all_fits()]]
+        contents = [list(self.alone), self.settings.identity(), [fit.digest for fit in self._all_fits()]]
         digest = json_digest([*contents, self.cohort.targets.tolist(), self.cohort.missing, self.cohort.notes])
         self.folder = self.store.models / f"{name}-{digest[:10]}"
 
@@ -84,7 +84,7 @@ class ClassificationRun:
         for each in experiment.inputs:
             if each in self.config.stages:
                 specs[name, each] = describe(
-                    self.features[each], training_ids, experiment.encoder_of(each), experiment.steps
+                    self.features, each, training_ids, experiment.encoder_of(each), experiment.steps, self.cohort.parts
                 )
             else:
                 specs |= self._describe(each)
@@ -111,7 +111,7 @@ class ClassificationRun:
         for seed in range(self.settings.seeds):
             own = [self.tensors(self.fit(model, seed)) for model in method.models]
             held_logits = np.stack([self._held_logits(model, seed) for model in method.models])
-            held = np.flatnonzero(~np.isnan(held_logits[..., 0]).all(axis=0))
+            held = cohort.balanced(np.flatnonzero(~np.isnan(held_logits[..., 0]).all(axis=0)))
             evidence = held_logits[:, held], cohort.targets[held]
             fused = fuse(method.rule, np.stack([each["logits"][test] for each in own]), *evidence, seed)
             figure = percentages(fused.probabilities, cohort.targets[test])
@@ -137,7 +137,7 @@ class ClassificationRun:
 
     def _save(self, result: dict[str, Any], scores: dict[str, np.ndarray]) -> None:
         cohort, test = self.cohort, self.cohort.indices("test")
-        known = np.flatnonzero(cohort.roles != "test")
+        known = cohort.balanced(np.flatnonzero(cohort.roles != "test"))
         tensors = {"targets": cohort.targets[known]}
         for seed in range(self.settings.seeds):
             for index, model in enumerate(self.models):

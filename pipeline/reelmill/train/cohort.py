@@ -10,8 +10,11 @@ from reelmill.config.schema import Classification, Experiment, Localization
 from reelmill.errors import UserError, count, listing
 from reelmill.files import json_digest
 from reelmill.labels.entry import Entry
+from reelmill.labels.groups import group_numbers
+from reelmill.labels.spans import Span, labelled_parts, overrunning
 from reelmill.reader import Features, StageStreams
-from reelmill.train.groups import groups_of
+from reelmill.split_names import UNUSED
+from reelmill.train.balancing import as_repeats, sample_weights
 from reelmill.train.inputs import Input
 from reelmill.train.roles import Labelling, labels_and_roles
 from reelmill.train.splits import Fold, grouped_folds
@@ -36,6 +39,20 @@ class Cohort:
     missing: list[str]
     # What the user should know before believing the scores.
     notes: list[str]
+    # How the labels were understood.
+    label_notes: list[str]
+    # By id, for samples whose label is of only a part.
+    parts: dict[str, Span]
+    # (samples,): how much each counts in training and validation. None if all count alike.
+    weights: np.ndarray | None
+
+    def balanced(self, samples: np.ndarray) -> np.ndarray:
+        """With those of rare classes repeated. A sample is repeated alike in whatever company."""
+        if self.weights is None:
+            return samples
+        repeats = np.zeros(len(self.ids), int)
+        repeats[self.roles != "test"] = as_repeats(self.weights[self.roles != "test"])
+        return samples.repeat(repeats[samples])
 
     def indices(self, role: str) -> np.ndarray:
         return np.flatnonzero(self.roles == role)
@@ -52,9 +69,16 @@ class Cohort:
     def digest(self) -> str:
         """Of all that training may see. The test's labels are not part of it."""
         seen = self.roles != "test"
-        return json_digest(
-            [self.ids, self.classes, self.roles.tolist(), self.groups[seen].tolist(), self.targets[seen].tolist()]
-        )
+        contents = [
+            self.ids,
+            self.classes,
+            self.roles.tolist(),
+            self.groups[seen].tolist(),
+            self.targets[seen].tolist(),
+        ]
+        if self.parts or self.weights is not None:
+            contents.append([self.parts, self.weights is not None])
+        return json_digest(contents)
 
     def folds(self, seed: int, most: int) -> list[Fold]:
         """The labels' own validation split, or else folds of the training samples. Never a test sample."""
@@ -73,17 +97,15 @@ def assemble(features: Features, experiment: Experiment, streams: list[StageStre
     sources = tuple(experiment.labels or features.config.labels)
     labelling = Labelling(sources, experiment.train_split, experiment.test_split)
     labels, roles = labels_and_roles(features, streams, labelling, multi_label, notes)
-    entries, groups = labels.entries, groups_of(labels.entries, [stream.samples for stream in streams])
-    if isinstance(experiment, Classification) and any(entry.segment for entry in entries):
-        notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
-    elif isinstance(experiment, Localization) and (spare := sum(roles == "validation")):
+    entries, groups = labels.entries, group_numbers(labels.entries, [stream.samples for stream in streams])
+    if isinstance(experiment, Localization) and (spare := sum(roles == "validation")):
         notes.append(f"Left out {count(spare, 'validation sample')}, since nothing in a localiser is chosen on them.")
 
     finished = {stream.name: set(stream) for stream in streams}
     usable = set.union(*finished.values())
     takes_part = np.array([entry.video in usable for entry in entries]) & (roles != "")
     missing = [entry.video for entry, role in zip(entries, roles, strict=True) if role and entry.video not in usable]
-    missing += list(dict.fromkeys(entry.video for entry in labels.unmatched if entry.split != "unused"))
+    missing += list(dict.fromkeys(entry.video for entry in labels.unmatched if entry.split != UNUSED))
     if missing:
         notes.append(f"Left out {count(len(missing), 'labelled sample')} without features: {listing(missing)}.")
     if unlabelled := sorted(set().union(*(stream.samples for stream in streams)) - labels.classes.keys()):
@@ -99,6 +121,10 @@ def assemble(features: Features, experiment: Experiment, streams: list[StageStre
     contents = {
         s.name: [s.samples[each].content if each in finished[s.name] else None for each in ids] for s in streams
     }
+    members = set(ids)
+    timed = [entry for entry in labels.everything if entry.video in members]
+    parts = _parts(experiment, timed, streams, notes)
+    weights = _weights(experiment, targets, roles[takes_part], notes)
     cohort = Cohort(
         ids,
         classes,
@@ -106,14 +132,56 @@ def assemble(features: Features, experiment: Experiment, streams: list[StageStre
         groups[takes_part],
         roles[takes_part],
         {name: np.array([content is not None for content in column]) for name, column in contents.items()},
-        {stream.name: json_digest([stream.key, contents[stream.name]]) for stream in streams},
+        {stream.name: _digest(stream, contents[stream.name]) for stream in streams},
         missing,
         notes,
+        labels.notes,
+        parts,
+        weights,
     )
     _check(cohort, streams)
     tested = {(entry.video, entry.split) for entry, role in zip(entries, roles, strict=True) if role == "test"}
     splits = {split for _, split in tested} - {None}
     return cohort, [entry for entry in labels.everything if entry.split in splits or (entry.video, None) in tested]
+
+
+def _digest(stream: StageStreams, contents: list[str | None]) -> str:
+    """A corrected stream has the key and the content of the one that it replaced, but a fit on that is outdated."""
+    replaced = sorted(stream.replaced.intersection(contents))
+    return json_digest([stream.key, contents, replaced] if replaced else [stream.key, contents])
+
+
+def _parts(
+    experiment: Experiment, entries: list[Entry], streams: list[StageStreams], notes: list[str]
+) -> dict[str, Span]:
+    """A classifier sees only what a sample's times cover. With several labels, it is asked which occur anywhere."""
+
+    def duration_of(sample_id: str) -> float | None:
+        return next(filter(None, (stream.duration_seconds(sample_id) for stream in streams)), None)
+
+    if isinstance(experiment, Localization):
+        overrunning(entries, duration_of)
+        return {}
+    if experiment.is_multi_label and any(entry.segment for entry in entries):
+        notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
+        return {}
+    parts = labelled_parts(entries, duration_of)
+    if parts:
+        notes.append(f"In {count(len(parts), 'sample')}, only the labelled span is used, and not the whole video.")
+    return parts
+
+
+def _weights(experiment: Experiment, targets: np.ndarray, roles: np.ndarray, notes: list[str]) -> np.ndarray | None:
+    if not isinstance(experiment, Classification) or not experiment.balance_classes or "train" not in roles:
+        return None
+    if sample_weights(targets[roles == "train"]) is None:
+        return None
+    notes.append("The classes differ in size, so training and validation weigh them equally (`balance_classes`).")
+    weights = np.ones(len(targets))
+    for role in ("train", "validation"):
+        if role in roles and (own := sample_weights(targets[roles == role])) is not None:
+            weights[roles == role] = own
+    return weights
 
 
 def _check_joined(streams: list[StageStreams]) -> None:

@@ -1,7 +1,6 @@
 """Stored streams as a torch dataset, each resampled to a fixed number of steps."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ import torch
 from torch.utils.data import Dataset, default_collate
 
 from reelmill.alignment import rows_at
-from reelmill.errors import UserError
+from reelmill.errors import NotFoundError, UserError, listing, suggestion
+from reelmill.labels.spans import Span
 from reelmill.reader import Features, StageStreams
 from reelmill.store.stream import Stream
 from reelmill.train.inputs import Input, columns_of, describe, form_of
@@ -56,7 +56,7 @@ def _shaped(data: np.ndarray, spec: Input) -> np.ndarray:
     if form_of(spec.kind, data.shape[1:]) != (spec.form, spec.shape):
         raise ValueError(f"rows of the shape {data.shape[1:]}, where others have {spec.shape}")
     if spec.kind == "pose":
-        return data[..., :2] * (data[..., 2:] > 0)
+        return (data[..., :2] * (data[..., 2:] > 0)).reshape(-1, *spec.shape)
     return (
         data.reshape(len(data), -1, *spec.shape).mean(axis=1)
         if spec.kind == "features"
@@ -68,6 +68,7 @@ class FeatureDataset(Dataset[dict[str, Any]]):
     """An item is {"id": ..., "target": ..., stage: Steps, ...}. It is safe under fork and spawn.
 
     `samples` are ids, or a mapping from id to target; by default, all that have any of the stages.
+    Where a sample lacks one of several stages, that stage's mask is false.
     """
 
     def __init__(
@@ -78,18 +79,28 @@ class FeatureDataset(Dataset[dict[str, Any]]):
         steps: int | None = None,
     ) -> None:
         self._streams = [features[name] for name in stages]
-        self.ids = sorted(set().union(*self._streams)) if samples is None else list(samples)
-        self._targets = samples if isinstance(samples, Mapping) else None
-        self.inputs = [describe(stream, list(stream), steps=steps) for stream in self._streams]
+        finished = set().union(*self._streams)
+        names = sorted(finished) if samples is None else list(samples)
+        self.ids = [name if name in finished else self._id_of(name, finished) for name in names]
+        self._targets = list(samples.values()) if isinstance(samples, Mapping) else None
+        self.inputs = [describe(features, stream.name, list(stream), steps=steps) for stream in self._streams]
+
+    def _id_of(self, name: str, finished: set[str]) -> str:
+        """For a path or a file's name. A sample without any of the stages would be nothing but zeros."""
+        sample_id = next(filter(None, (stream.find(name) for stream in self._streams)), None)
+        if sample_id is None:
+            raise NotFoundError(f'There is no sample "{name}". {suggestion(name, finished)}')
+        if sample_id not in finished:
+            stages = listing(stream.name for stream in self._streams)
+            raise NotFoundError(f'"{name}" has none of {stages}. See `reelmill status`, or leave it out.')
+        return sample_id
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         sample_id = self.ids[index]
-        item: dict[str, Any] = {"id": sample_id} | (
-            {} if self._targets is None else {"target": self._targets[sample_id]}
-        )
+        item: dict[str, Any] = {"id": sample_id} | ({} if self._targets is None else {"target": self._targets[index]})
         return item | {
             spec.name: steps_of(stream, spec, sample_id)
             for spec, stream in zip(self.inputs, self._streams, strict=True)
@@ -116,9 +127,12 @@ class Batches:
         ids: list[str],
         memory_bytes: int = 0,
         beat: Callable[[], None] = lambda: None,
+        parts: Mapping[str, Span] | None = None,
     ) -> None:
-        """Without a `stream`, every sample lacks it."""
-        self._read = partial(steps_of, stream, spec)
+        """Without a `stream`, every sample lacks it. `parts` are the spans to which some samples are cut."""
+        self._stream = stream
+        self._spec = spec
+        self._parts = parts or {}
         self._ids = ids
         self._whole: Steps | None = None
         size_bytes = 4 * len(ids) * spec.steps * int(np.prod(spec.shape))
@@ -129,6 +143,10 @@ class Batches:
                 for column, tensor in zip(self._whole, self._read(sample_id), strict=True):
                     column[index] = tensor
                 beat()
+
+    def _read(self, sample_id: str) -> Steps:
+        span = np.array(self._parts[sample_id], float) if sample_id in self._parts else None
+        return steps_of(self._stream, self._spec, sample_id, span)
 
     def load(self, batches: list[np.ndarray]) -> Iterator[Steps]:
         for batch in batches:

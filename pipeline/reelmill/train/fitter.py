@@ -18,11 +18,12 @@ from reelmill.files import atomically
 from reelmill.operators import Device
 from reelmill.reader import Features
 from reelmill.store.layout import Store
+from reelmill.train.balancing import drawn
 from reelmill.train.dataset import Batches
 from reelmill.train.fits import Fit
 from reelmill.train.fusion.distill import Lesson
 from reelmill.train.inputs import Input
-from reelmill.train.linear import LinearClassifier, fit_linear
+from reelmill.train.linear import LinearClassifier, Samples, fit_linear
 from reelmill.train.localize.design import LocalizerFit
 from reelmill.train.localize.fitting import fit_localizer
 from reelmill.train.localize.sequences import Videos
@@ -127,7 +128,9 @@ class Fitter:
         folds = [(train, held) for train, held in folds if len(train) and len(held)]
         if not folds:
             raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
-        return fit_linear(network, fit.model.inputs[0].encoder, summaries, targets, folds)
+        weights = np.ones(len(targets)) if fit.cohort.weights is None else fit.cohort.weights
+        samples = Samples(summaries, targets, torch.as_tensor(weights).to(summaries))
+        return fit_linear(network, fit.model.inputs[0].encoder, samples, folds)
 
     def _fit_network(self, fit: Fit, network: nn.Module, load: Load, targets: Tensor) -> Tensor:
         samples, classes = fit.training_samples, len(fit.cohort.classes)
@@ -161,7 +164,12 @@ class Fitter:
         checkpoint = fit.path(self._store).with_suffix(".partial")
         with self._store.writing():
             return Course(
-                lambda random: in_batches(random.permutation(samples)), load, loss, epochs, fit.seed, checkpoint
+                lambda random: in_batches(drawn(samples, fit.cohort.weights, random)),
+                load,
+                loss,
+                epochs,
+                fit.seed,
+                checkpoint,
             ).run(trainee)
 
     def _batches(self, fit: Fit) -> list[Batches]:
@@ -179,7 +187,9 @@ class Fitter:
         for each, spec in wanted.items():
             if each not in self._held:
                 room = self._memory_bytes - sum(batches.held_bytes for batches in self._held.values())
-                self._held[each] = Batches(self._features[spec.name], spec, fit.cohort.ids, room, self._beat)
+                self._held[each] = Batches(
+                    self._features[spec.name], spec, fit.cohort.ids, room, self._beat, fit.cohort.parts
+                )
         return [self._held[each] for each in wanted]
 
     def _load(self, sources: list[Batches], batches: list[np.ndarray]) -> Iterator[list[Steps]]:

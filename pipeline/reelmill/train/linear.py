@@ -61,7 +61,21 @@ class LinearClassifier(nn.Module):
         return Output(self.linear(self.summaries(streams)), present)
 
 
-def fit_logistic(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float) -> None:
+class Samples(NamedTuple):
+    """(N, D) features, their targets, and (N,) weights with a mean of about 1."""
+
+    features: Tensor
+    targets: Tensor
+    weights: Tensor
+
+    def some(self, indices: np.ndarray) -> "Samples":
+        return Samples(*(column[indices] for column in self))
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return (self.weights * class_loss(logits, self.targets)).mean()
+
+
+def fit_logistic(linear: nn.Linear, samples: Samples, penalty: float) -> None:
     """Go on from the present weights."""
     optimiser = torch.optim.LBFGS(
         linear.parameters(),
@@ -73,9 +87,8 @@ def fit_logistic(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: 
 
     def objective() -> Tensor:
         optimiser.zero_grad()
-        loss = (
-            class_loss(linear(features), targets).mean() + penalty / (2 * len(targets)) * linear.weight.square().sum()
-        )
+        shrinkage = penalty / (2 * len(samples.targets)) * linear.weight.square().sum()
+        loss = samples.loss(linear(samples.features)) + shrinkage
         loss.backward()
         return loss.detach()
 
@@ -83,11 +96,12 @@ def fit_logistic(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: 
 
 
 @torch.no_grad()
-def fit_svm(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float) -> None:
+def fit_svm(linear: nn.Linear, samples: Samples, penalty: float) -> None:
     """Each class against the rest."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
+    features, targets, weights = samples
     members = targets if targets.ndim == 2 else nn.functional.one_hot(targets, linear.out_features)
     for index, is_member in enumerate(members.T.cpu().numpy()):
         if is_member.min() == is_member.max():
@@ -95,7 +109,7 @@ def fit_svm(linear: nn.Linear, features: Tensor, targets: Tensor, penalty: float
             continue
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svm = LinearSVC(C=1 / penalty, intercept_scaling=10, max_iter=MAX_ITERATIONS, random_state=0)
-            svm.fit(features.cpu().numpy(), is_member)
+            svm.fit(features.cpu().numpy(), is_member, weights.cpu().numpy())
         linear.weight[index], linear.bias[index] = torch.tensor(svm.coef_[0]), float(svm.intercept_[0])
 
 
@@ -111,39 +125,39 @@ class Trial(NamedTuple):
 FITTERS = {"linear": fit_logistic, "svm": fit_svm}
 
 
-def _try_penalties(encoder: str, classes: int, features: Tensor, targets: Tensor, folds: list[Fold]) -> list[Trial]:
+def _try_penalties(encoder: str, classes: int, samples: Samples, folds: list[Fold]) -> list[Trial]:
     """Until the held-out loss rises."""
+    features = samples.features
     models = [zeroed(nn.Linear(features.shape[1], classes, device=features.device)) for _ in folds]
-    truth, trials = targets[np.concatenate([held for _, held in folds])], list[Trial]()
+    held_out = samples.some(np.concatenate([held for _, held in folds]))
+    trials = []
     for penalty in PENALTIES:
         for model, (fit, _) in zip(models, folds, strict=True):
-            FITTERS[encoder](model, features[fit], targets[fit], penalty)
+            FITTERS[encoder](model, samples.some(fit), penalty)
         logits = torch.cat([model(features[held]) for model, (_, held) in zip(models, folds, strict=True)]).detach()
-        sharpness = best_sharpness(logits.cpu().numpy(), truth.cpu().numpy()) if encoder == "svm" else 1.0
-        trials.append(Trial(class_loss(sharpness * logits, truth).mean().item(), penalty, sharpness, logits))
+        sharpness = best_sharpness(logits.cpu().numpy(), held_out.targets.cpu().numpy()) if encoder == "svm" else 1.0
+        trials.append(Trial(held_out.loss(sharpness * logits).item(), penalty, sharpness, logits))
         if len(trials) > 3 and trials[-1].loss > trials[-2].loss > trials[-3].loss:
             break
     return trials
 
 
-def fit_linear(
-    network: LinearClassifier, encoder: str, features: Tensor, targets: Tensor, folds: list[Fold]
-) -> tuple[Tensor, Tensor]:
+def fit_linear(network: LinearClassifier, encoder: str, samples: Samples, folds: list[Fold]) -> tuple[Tensor, Tensor]:
     """Fit `network` on the folds' training samples, from all samples' summaries.
 
     Return (samples, classes) held-out logits, or NaN, and the held-out loss at each penalty that was tried.
     """
     linear = zeroed(network.linear)
-    searches = (
-        (gain, _try_penalties(encoder, linear.out_features, (gain * features)[:, gain > 0], targets, folds))
-        for gain in network.gains()
-    )
+    searches = []
+    for gain in network.gains():
+        scaled = samples._replace(features=(gain * samples.features)[:, gain > 0])
+        searches.append((gain, _try_penalties(encoder, linear.out_features, scaled, folds)))
     gain, trials = min(searches, key=lambda search: min(trial.loss for trial in search[1]))
     best = min(trials, key=lambda trial: trial.loss)
     seen = np.unique(np.concatenate([fit for fit, _ in folds]))
-    FITTERS[encoder](linear, gain * features[seen], targets[seen], best.penalty)
+    FITTERS[encoder](linear, samples._replace(features=gain * samples.features).some(seen), best.penalty)
     linear.weight.data *= best.sharpness * gain
     linear.bias.data *= best.sharpness
-    held_logits = torch.full((len(targets), linear.out_features), torch.nan)
+    held_logits = torch.full((len(samples.targets), linear.out_features), torch.nan)
     held_logits[np.concatenate([held for _, held in folds])] = best.sharpness * best.logits.cpu()
     return held_logits, torch.tensor([trial.loss for trial in trials])

@@ -11,9 +11,10 @@ import numpy as np
 from reelmill.errors import UserError, count, listing
 from reelmill.labels import Labels, load_labels
 from reelmill.labels.entry import Entry
+from reelmill.labels.groups import group_numbers
+from reelmill.labels.reading import Reading
 from reelmill.reader import Features, StageStreams
 from reelmill.split_names import split_name
-from reelmill.train.groups import groups_of
 from reelmill.train.splits import grouped_folds
 
 # One in this many is held out as the test, where the labels name none.
@@ -38,7 +39,8 @@ def labels_and_roles(
         for s in reversed(streams if labelling.sources else streams[:1])
         for key, item in s.samples.items()
     }
-    labels = load_labels(labelling.sources, features.config.folder, names, multi_label)
+    reading = Reading.of(features.config)
+    labels = load_labels(labelling.sources, features.config.folder, names, multi_label, reading)
     if any(entry.split for entry in labels.entries):
         return labels, _given_roles(labels.entries, notes, labelling.train_split, labelling.test_split)
     if labelling.train_split or labelling.test_split:
@@ -54,12 +56,12 @@ def labels_and_roles(
 def _drawn_test(features: Features, sources: Sequence[str]) -> set[str]:
     """Drawn from all the labels and all the config's files, so that no stream and no missing file moves a sample."""
     names = {key: item.name for source in features.sources for key, item in source.items() if sources or "/" in key}
-    labels = load_labels(sources, features.config.folder, names, multi_label=True)
+    labels = load_labels(sources, features.config.folder, names, True, Reading.of(features.config))
     entries = [replace(entry, label=min(labels.classes[entry.video], default="")) for entry in labels.entries]
     entries += {entry.video: entry for entry in sorted(labels.unmatched, key=lambda e: e.label, reverse=True)}.values()
     # The labels may name a sample with other folders and another extension than its id has.
     entries.sort(key=lambda entry: (PureWindowsPath(entry.video).name.partition(".")[0], entry.video))
-    strata, groups = np.array([entry.label for entry in entries]), groups_of(entries, features.sources)
+    strata, groups = np.array([entry.label for entry in entries]), group_numbers(entries, features.sources)
     return {entries[index].video for index in grouped_folds(strata, groups, 0, TEST_FOLDS)[0][1]}
 
 

@@ -28,6 +28,7 @@ from reelmill.sources.discovery import fixed_part
 from reelmill.store.layout import Store, check_format
 from reelmill.store.manifests import StageManifest
 from reelmill.train.saving import RECORD, TENSORS, config_marker
+from reelmill.train.upgrading import settings_as_trained
 from reelmill.weights.hub import ModelFolder
 from reelmill.weights.local import WeightsFile
 
@@ -109,6 +110,9 @@ class SavedExperiment:
                     f"{name} would differ from what {self._folder} was trained on: "
                     "its weights or operator changed. Train again."
                 )
+        for name, stage in stages.items():
+            operator = stage.operator.model_copy(update=settings_as_trained(self.record, name))
+            stages[name] = replace(stage, operator=operator)
         return config, inputs
 
     @property

@@ -16,6 +16,7 @@ from reelmill.config.stages import chain_to
 from reelmill.executors.gpus import usable_gpus
 from reelmill.files import atomically, json_digest, read_json, write_json
 from reelmill.keys import Recipes
+from reelmill.operators import Operator
 from reelmill.provenance import circumstances
 from reelmill.store.layout import FORMAT_VERSION, Store
 from reelmill.store.manifests import StageManifest
@@ -42,16 +43,22 @@ def config_marker(config: Config, name: str, folder: Path) -> Path:
     """
     place = os.path.relpath(config.folder / config.path.name, config.store)
     experiments = [
-        config.experiments[each].model_dump()
+        config.experiments[each].identity()
         for each in (name, *config.experiments[name].inputs)
         if each in config.experiments
     ]
     stages = [
-        (s.op, s.operator.model_dump(mode="json"))
-        for each in stages_of(config, name)
-        for s in chain_to(each, config.stages)
+        (s.op, _stated_settings(s.operator)) for each in stages_of(config, name) for s in chain_to(each, config.stages)
     ]
-    return folder / f".trained-by-{json_digest([place, experiments, stages, config.labels])[:12]}"
+    words: list[Any] = [place, experiments, stages, config.labels]
+    if config.label_columns or config.label_fps:
+        words += [config.label_columns, config.label_fps]
+    return folder / f".trained-by-{json_digest(words)[:12]}"
+
+
+def _stated_settings(operator: Operator) -> dict[str, Any]:
+    changed = operator.model_dump(exclude_defaults=True)
+    return operator.model_dump(mode="json", exclude=set(operator.added_settings) - changed.keys())
 
 
 def saved_result(config: Config, name: str, folder: Path) -> dict[str, Any]:
@@ -96,7 +103,7 @@ def save_experiment(
     extraction = {
         "stages": {
             each: {"op": stage.op, "input": stage.input, "store": stage.is_stored}
-            | stage.operator.model_dump(mode="json", by_alias=True, exclude={"path"})
+            | stage.operator.model_dump(mode="json", by_alias=True, exclude=stage.operator.locations() & {"path"})
             for each, stage in stages.items()
         },
         "keys": {each: recipes.stored_key(each) for each in inputs},

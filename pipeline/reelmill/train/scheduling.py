@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from reelmill.caller_state import as_a_guest
 from reelmill.config import Config
 from reelmill.errors import MachineError, count
 from reelmill.executors.pools import ThisMachine
@@ -51,6 +52,7 @@ def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -
         advance = stack.enter_context(progress_bar([0] * len(missing)))
         if allocation.workers == 1:
             fitter = make_fitter(device)
+            stack.enter_context(as_a_guest(trains=True))
             outcomes = (fitter.run(fit) for wave in waves for fit in wave)
         else:
             ray = stack.enter_context(private_ray(allocation.workers, allocation.gpus))

@@ -32,7 +32,9 @@ def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> di
     """Each experiment's result. A model that several of them use is fitted once, and none is fitted twice."""
     features = Features(config)
     experiments = [_start(config, features, name) for name in chosen_experiments(config, names)]
-    for note in dict.fromkeys(note for experiment in experiments for note in experiment.cohort.notes):
+    for note in dict.fromkeys(
+        note for experiment in experiments for note in experiment.cohort.label_notes + experiment.cohort.notes
+    ):
         say(note)
     used = (stage for experiment in experiments for stage in stages_of(config, experiment.name))
     claim(config, {stage: features[stage].key for stage in used})

@@ -10,7 +10,7 @@ from pathlib import Path
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.files import TEMPORARY_NAME, names_in, remove_if_empty
-from reelmill.store.layout import DAMAGED, DIGEST, FILE_NAME, Store
+from reelmill.store.layout import DAMAGED, DIGEST, FILE_NAME, OUTDATED, Store
 from reelmill.store.leases import leases, remove_dead_runs
 from reelmill.store.packs import PACK_NAME, packs_in
 from reelmill.store.parts import PART_NAME
@@ -53,7 +53,7 @@ def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -
             result.kept[title] = users[key]
     idle = [key for key in keys if key in users and "a running job" not in users[key]]
     found["segments of finished streams"] = [path for key in idle for path in _parts(store, key, only_finished=True)]
-    found["temporary and damaged files"] = list(_leftovers(store))
+    found["temporary, damaged and outdated files"] = list(_leftovers(store))
     dead = [lease.folder for lease in leases(store) if not lease.is_alive]
     unfinished = [Path(parent, name) for folder in dead for parent, _, names in os.walk(folder) for name in names]
     for what, paths in (found | {"unfinished files of killed runs": unfinished}).items():
@@ -99,7 +99,7 @@ def _leftovers(store: Store) -> Iterator[Path]:
     for area in ("streams", "parts", "failures", "manifests", "logs", "models"):
         for parent, _, names in os.walk(store.root / area):
             for name in names:
-                original = name.removesuffix(DAMAGED)
+                original = name.removesuffix(DAMAGED).removesuffix(OUTDATED)
                 if original != name and (FILE_NAME.fullmatch(original) or PACK_NAME.fullmatch(original)):
                     yield Path(parent, name)
                 elif TEMPORARY_NAME.fullmatch(name):

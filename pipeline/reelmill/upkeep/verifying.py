@@ -14,8 +14,8 @@ from reelmill.progress import progress_bar, say
 from reelmill.reader import Features
 from reelmill.store import packs
 from reelmill.store.layout import DAMAGED, FILE_NAME, Store
-from reelmill.store.leases import leased
-from reelmill.store.packs import Entry, read_index, write_pack
+from reelmill.store.packs import Entry, read_index
+from reelmill.store.setting_aside import set_aside
 from reelmill.upkeep.checking import damage_in, loose_files
 
 MIN_FILES_A_PROCESS = 500
@@ -44,7 +44,7 @@ def verify(config: Config) -> Verified:
         for file, reason in damaged.items():
             result.damaged[names.get(file.name.partition(".")[0], f"streams/{key}/{file.name}")] = reason
         try:
-            _set_aside(store, folder, list(damaged), indexes)
+            set_aside(store, damaged, DAMAGED)
         except MachineError as error:
             say(f"The damaged files were not set aside, so a run will not repair them. {error}")
     return result
@@ -73,13 +73,3 @@ def _names(config: Config, key: str) -> dict[str, str]:
             if features[stage].key == key:
                 names |= {item.content: f"{stage}: {sample_id}" for sample_id, item in features[stage].samples.items()}
     return names
-
-
-def _set_aside(store: Store, folder: Path, damaged: list[Path | Entry], indexes: dict[Path, dict[str, Entry]]) -> None:
-    """Nothing is deleted: the videos may be gone, and most of a damaged file can still be read."""
-    with store.writing():
-        for path in {file if isinstance(file, Path) else file.pack for file in damaged}:
-            if sound := [entry for entry in indexes.get(path, {}).values() if entry not in damaged]:
-                with leased(store) as own:
-                    write_pack(folder, sound, own.workshop)
-            path.replace(path.with_name(path.name + DAMAGED))

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
@@ -13,9 +14,12 @@ from urllib.request import urlopen
 
 from reelmill.errors import UserError, suggestion
 from reelmill.files import atomically, file_digest
+from reelmill.progress import say
 from reelmill.weights import Identity
 
 TIMEOUT_SECONDS = 20
+# torch saves a zip file or a pickle. A proxy's error page is neither.
+CHECKPOINT_STARTS = (b"PK\x03\x04", b"\x80")
 
 
 def weights_folder() -> Path:
@@ -38,10 +42,12 @@ class Checkpoint:
     # The kind of stream that it was trained on.
     takes: str
     url: str
-    # OpenMMLab publishes only the first eight digits.
+    # It names these weights in keys.
     checksum: str
     licence: str
     description: str
+    # False for a checksum that is only read off the file's name. Then the first copy's own is noted, and checked.
+    is_confirmed: bool = True
 
     @property
     def path(self) -> Path:
@@ -54,14 +60,33 @@ class Checkpoint:
         if not self.path.exists():
             self._download()
         elif not self._matches(self.path):
+            expected = f"as in {self._noted_checksum}" if self._noted_checksum.exists() else self.checksum
             raise UserError(
-                f"{self.path} is not the published {self.label}: its checksum should be {self.checksum}. "
+                f"{self.path} is not the published {self.label}: its checksum should be {expected}. "
                 "Delete it to download it again. To use other weights, give their path as `weights`."
             )
         return self.path
 
     def _matches(self, path: Path) -> bool:
-        return checksum_of(path, self.checksum.partition(":")[0]).startswith(self.checksum)
+        found = checksum_of(path, self.checksum.partition(":")[0])
+        if found.startswith(self.checksum):
+            return True
+        if self.is_confirmed:
+            return False
+        if self._noted_checksum.exists():
+            return found == self._noted_checksum.read_text().strip()
+        with path.open("rb") as file:
+            if not file.read(4).startswith(CHECKPOINT_STARTS):
+                return False
+        say(f"{self.label} has no published checksum to confirm it. From now on it must stay {found}.")
+        # A folder of weights may be read-only.
+        with suppress(OSError), atomically(self._noted_checksum) as temporary:
+            temporary.write_text(found)
+        return True
+
+    @property
+    def _noted_checksum(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.checksum")
 
     def _download(self) -> None:
         from rich.console import Console
@@ -77,6 +102,9 @@ class Checkpoint:
                 )
                 with progress as source, temporary.open("wb") as target:
                     shutil.copyfileobj(source, target)
+                # What is left of the stated length.
+                if response.length:
+                    raise OSError("the connection broke off")
                 if not self._matches(temporary):
                     raise UserError(f"The download of {self.label} has the wrong checksum, and was discarded. {cure}")
         except (OSError, HTTPException) as error:

@@ -38,7 +38,9 @@ class Recurrent(nn.Module):
         self.lstm = nn.LSTM(WIDTH, WIDTH, batch_first=True)
 
     def forward(self, stream: Steps) -> Steps:
-        return stream.holding(self.lstm(stream.values)[0])
+        # CUDA's autocast would run it in float16 even when bfloat16 is asked for, and then no loss is scaled.
+        with torch.autocast(stream.values.device.type, enabled=False):
+            return stream.holding(self.lstm(stream.values.float())[0])
 
 
 def position_code(stream: Steps) -> Tensor:

@@ -1,6 +1,6 @@
 """What a localiser is, and one training of it. Nothing here knows a segment's time."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,8 @@ class LocalizerFit:
     design: Design
     cohort: Cohort
     seed: int
+    # reelmill 0.1 kept a fit under the names of its stages.
+    is_keyed_by_names: bool = False
 
     parents = ()
     is_network = True
@@ -59,8 +61,14 @@ class LocalizerFit:
         settings = self.design.settings
         # A second stage learns from the first one's smoothed activations.
         unused = TEST_TIME_SETTINGS | ({} if settings.has_second_stage else {"smooth_seconds": True})
-        design = self.design.to_json() | {"settings": settings.model_dump(exclude=unused)}
+        design: dict[str, Any] = self.design.to_json() | {"settings": settings.model_dump(exclude=unused)}
+        if not self.is_keyed_by_names:
+            design["inputs"] = [asdict(spec) | {"name": None} for spec in self.design.inputs]
         return json_digest([TRAINING_VERSION, design, streams, self.cohort.digest, self.seed])
+
+    def as_stored(self, store: Store) -> "LocalizerFit":
+        earlier = replace(self, is_keyed_by_names=True)
+        return earlier if earlier.path(store).exists() else self
 
     def path(self, store: Store) -> Path:
         return store.fit(self.digest)

@@ -41,6 +41,11 @@ def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protoco
         raise UserError(
             "The labels of this split have no segments to score against. Give each action a start and an end."
         )
+    if len(instants := [truth for truth in truths if truth.start_seconds == truth.end_seconds]) > len(truths) / 2:
+        raise UserError(
+            f'Most true segments have no length, as in "{instants[0].video}", so nothing could overlap them. '
+            "Give each action a start and a later end."
+        )
     if untimed := [e for e in entries if e.label and not e.segment and e.video not in excluded]:
         raise UserError(
             f'{untimed[0].place}: "{untimed[0].label}" has no start and end, so finding it would count as wrong. '

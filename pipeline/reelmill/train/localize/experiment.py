@@ -19,6 +19,7 @@ from reelmill.train.inputs import INSPECTED_SAMPLES, describe
 from reelmill.train.localize.design import Design, LocalizerFit
 from reelmill.train.localize.evaluation import evaluate
 from reelmill.train.localize.mistakes import worst_mistakes
+from reelmill.train.localize.proposals import MIN_PROPOSAL_LIMIT, proposal_limit
 from reelmill.train.localize.segments import Segment, as_results
 from reelmill.train.saving import RECORD, save_experiment, saved_result
 
@@ -46,7 +47,7 @@ class LocalizationRun:
             evaluate([], self._truth, settings.protocol)
         train = self.cohort.indices("train")
         ids, targets = [self.cohort.ids[index] for index in train], self.cohort.targets[train]
-        specs = tuple(replace(describe(stream, ids), steps=1) for stream in self._streams)
+        specs = tuple(replace(describe(features, name, ids), steps=1) for name in settings.inputs)
         if maps := [spec.name for spec in specs if spec.form == "heatmaps"]:
             raise UserError(f"{name}: a localiser cannot take the heatmaps {listing(maps)}. Give it their keypoints.")
         starts = [_start_seconds(stream, ids) for stream in self._streams]
@@ -64,10 +65,20 @@ class LocalizationRun:
         )
         if not self.design.rows_a_second:
             raise UserError(f"{name}: its inputs have one row a sample, so no time to search. Give `arrays` a `rate`.")
-        self._fits = [LocalizerFit(self.design, self.cohort, seed) for seed in range(settings.seeds)]
+        self._fits = [
+            LocalizerFit(self.design, self.cohort, seed).as_stored(self.store) for seed in range(settings.seeds)
+        ]
         truth = [(entry.video, entry.label, entry.segment) for entry in self._truth]
-        digest = json_digest([settings.model_dump(), [fit.digest for fit in self._fits], truth, self.cohort.notes])
-        self.folder = self.store.models / f"{name}-{digest[:10]}"
+        contents: list[Any] = [settings.identity(), [fit.digest for fit in self._fits], truth, self.cohort.notes]
+        if (most := self._most_proposals()) > MIN_PROPOSAL_LIMIT:
+            contents.append(most)
+        self.folder = self.store.models / f"{name}-{json_digest(contents)[:10]}"
+
+    def _most_proposals(self) -> int:
+        """In the longest test video. Scores that were saved under a lower limit do not count."""
+        ids = [self.cohort.ids[index] for index in self.cohort.indices("test")]
+        seconds = max(stream.duration_seconds(each) or 0 for stream in self._streams for each in ids)
+        return proposal_limit(round(seconds * self.design.rows_a_second))
 
     def needed_fits(self) -> list[LocalizerFit]:
         return [] if (self.folder / RECORD).exists() else self._fits

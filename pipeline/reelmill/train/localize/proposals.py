@@ -1,8 +1,8 @@
 """From one class's activation over time to scored segments."""
 
-import numpy as np
+import heapq
 
-from reelmill.train.localize.segments import temporal_iou
+import numpy as np
 
 # Between the activation's lowest and highest values in this video.
 LEVELS = np.linspace(0.05, 0.9, 18)
@@ -10,7 +10,7 @@ LEVELS = np.linspace(0.05, 0.9, 18)
 UPSAMPLING = 4
 FLANK_SHARE = 0.25
 NMS_SPREAD = 0.3
-MAX_PROPOSALS = 200
+MIN_PROPOSAL_LIMIT = 200
 VIDEO_SCORE_WEIGHT = 0.2
 
 
@@ -29,14 +29,48 @@ def outer_inner(signal: np.ndarray, runs: np.ndarray) -> np.ndarray:
     return (inside / np.diff(runs) - (around - inside) / np.maximum(np.diff(outer) - np.diff(runs), 1))[:, 0]
 
 
-def soft_nms(spans: np.ndarray, scores: np.ndarray) -> tuple[list[int], np.ndarray]:
-    """The best rows in order, and their scores after each has damped those that overlap it."""
-    left, kept, final = scores.astype(float), [], []
-    for _ in range(min(len(spans), MAX_PROPOSALS)):
-        kept.append(best := int(np.nanargmax(left)))
-        final.append(left[best])
-        left *= np.exp(-(temporal_iou(spans[best : best + 1], spans)[0] ** 2) / NMS_SPREAD)
-        left[best] = np.nan
+def proposal_limit(rows: int) -> int:
+    """As many as there can be actions with a row between each two."""
+    return max(MIN_PROPOSAL_LIMIT, rows // 2)
+
+
+def _overlapping_pairs(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair in both orders, sorted by the first. Runs lie within one another, so each has few partners."""
+    order = np.argsort(spans[:, 0], kind="stable")
+    starts, ends = spans[order].T
+    # In this order a span overlaps the later ones that start before it ends.
+    counts = (np.searchsorted(starts, ends) - np.arange(len(spans)) - 1).clip(0)
+    earlier = np.arange(len(spans)).repeat(counts)
+    later = earlier + 1 + np.arange(len(earlier)) - (counts.cumsum() - counts)[earlier]
+    firsts = order[np.concatenate([earlier, later])]
+    seconds = order[np.concatenate([later, earlier])]
+    by_first = np.argsort(firsts, kind="stable")
+    return firsts[by_first], seconds[by_first]
+
+
+def soft_nms(spans: np.ndarray, scores: np.ndarray, limit: int = MIN_PROPOSAL_LIMIT) -> tuple[list[int], np.ndarray]:
+    """The best rows in order, and their scores after each has damped those that overlap it. No score is negative."""
+    firsts, seconds = _overlapping_pairs(spans)
+    shared = np.minimum(spans[firsts, 1], spans[seconds, 1]) - np.maximum(spans[firsts, 0], spans[seconds, 0])
+    lengths = spans[:, 1] - spans[:, 0]
+    overlaps = shared / (lengths[firsts] + lengths[seconds] - shared)
+    dampings = np.exp(-(overlaps**2) / NMS_SPREAD)
+    offsets = np.searchsorted(firsts, np.arange(len(spans) + 1))
+
+    left = scores.astype(float)
+    queue = [(-score, row) for row, score in enumerate(left.tolist())]
+    heapq.heapify(queue)
+    kept: list[int] = []
+    final = []
+    while queue and len(kept) < limit:
+        queued_score, row = heapq.heappop(queue)
+        if -queued_score > left[row]:
+            heapq.heappush(queue, (-left[row], row))
+            continue
+        kept.append(row)
+        final.append(left[row])
+        partners = slice(offsets[row], offsets[row + 1])
+        left[seconds[partners]] *= dampings[partners]
     return kept, np.array(final)
 
 
@@ -50,5 +84,5 @@ def propose(activation: np.ndarray, video_score: float) -> np.ndarray:
     if not len(runs):
         return np.zeros((0, 3))
     scores = outer_inner(signal, runs).clip(0) + VIDEO_SCORE_WEIGHT * video_score
-    kept, scores = soft_nms(runs, scores)
+    kept, scores = soft_nms(runs, scores, proposal_limit(len(activation)))
     return np.column_stack([runs[kept] / UPSAMPLING, scores])

@@ -1,6 +1,8 @@
 """Labelled spans of time, true or predicted, and ActivityNet's result files."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,9 +10,12 @@ import numpy as np
 
 from reelmill.errors import UserError
 from reelmill.labels.activitynet import read_section
-from reelmill.labels.csv_file import COLUMNS
-from reelmill.labels.entry import read_segment
-from reelmill.tables import read_table
+from reelmill.labels.columns import read_columns
+from reelmill.labels.csv_file import SegmentReader
+from reelmill.labels.reading import Reading
+from reelmill.labels.times import read_segment
+
+PREDICTION_ROLES = ("video", "label", "start", "score")
 
 
 class Segment(NamedTuple):
@@ -34,30 +39,37 @@ def as_results(videos: list[str], segments: list[Segment]) -> dict[str, Any]:
     return {"version": "reelmill", "results": results, "external_data": {}}
 
 
-def read_predictions(path: Path) -> list[Segment]:
+def read_predictions(path: Path, reading: Reading) -> list[Segment]:
     """ActivityNet's result JSON, or a table with the columns video, label, start, end and score."""
-    if path.suffix.lower() == ".json":
-        rows = []
-        for video, found in read_section(path, "results").items():
-            try:
-                rows += [
-                    (f"{path}: {video}", video, each["label"], *each["segment"][:2], each["score"]) for each in found
-                ]
-            except (KeyError, TypeError):
-                raise UserError(
-                    f'{path}: {video}: expected a list, each with a "label", a "score" and a "segment".'
-                ) from None
-    else:
-        names = ("video", "label", "start", "end", "score")
-        table = read_table(path, COLUMNS | {"score": ("confidence",)}, required=names)
-        rows = [(f"{path}:{line}", *(cells[name] for name in names)) for line, cells in table]
-    segments = []
-    for place, video, label, *times, score in rows:
+    return list(_from_json(path) if path.suffix.lower() == ".json" else _from_table(path, reading))
+
+
+def _from_json(path: Path) -> Iterator[Segment]:
+    for video, found in read_section(path, "results").items():
+        place = f"{path}: {video}"
         try:
-            value = float(score.replace(",", ".") if isinstance(score, str) else score)
-        except (TypeError, ValueError):
-            value = math.nan
-        if len(times) != 2 or not math.isfinite(value):
+            rows = [(each["label"], *each["segment"][:2], each["score"]) for each in found]
+            for label, start, end, score in rows:
+                yield Segment(video, str(label), *read_segment(start, end, place), _score(score, place))
+        except (KeyError, TypeError, ValueError):
+            raise UserError(f'{place}: expected a list, each with a "label", a "score" and a "segment".') from None
+
+
+def _from_table(path: Path, reading: Reading) -> Iterator[Segment]:
+    # The titles that the user has mapped are those of the labels.
+    columns = read_columns(path, Reading(), PREDICTION_ROLES)
+    if columns is None:
+        raise UserError(f"{path} has no header row with the columns video, label, start, end and score. Add one.")
+    segments = SegmentReader(columns, reading)
+    for place, cells in columns.table.picked(columns.roles):
+        segment = segments.read(cells, place)
+        if segment is None:
             raise UserError(f"{place}: expected a start, an end and a score, all numbers.")
-        segments.append(Segment(video, str(label), *read_segment(times[0], times[1], place), value))
-    return segments
+        yield Segment(cells["video"], cells["label"], *segment, _score(cells["score"], place))
+
+
+def _score(value: object, place: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(score := float(str(value).replace(",", "."))):
+            return score
+    raise UserError(f"{place}: expected a start, an end and a score, all numbers.")

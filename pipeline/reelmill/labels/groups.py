@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from reelmill.labels.entry import Entry
 from reelmill.sources.catalog import Item
@@ -14,12 +12,20 @@ from reelmill.sources.catalog import Item
 MAX_COPIES, MAX_COPIED_SHARE = 10, 0.1
 
 
-def groups_of(entries: list[Entry], sources: Sequence[Mapping[str, Item]]) -> np.ndarray:
-    """A number for each entry. Samples share it if they share a named group, or a file's content in any source."""
-    ties: list[tuple[int, object]] = [(index, e.group.casefold()) for index, e in enumerate(entries) if e.group]
+def group_numbers(entries: list[Entry], sources: Sequence[Mapping[str, Item]] = ()) -> np.ndarray:
+    """A number for each entry. Entries share it if they share a video, a group, or a file's content in any source."""
+    # SciPy takes long to import, and most commands read no groups.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ties: list[tuple[int, object]] = []
+    for index, entry in enumerate(entries):
+        ties.append((index, ("video", entry.video)))
+        ties += [(index, group.casefold()) for group in entry.groups]
     for number, source in enumerate(sources):
-        contents = {index: source[e.video].content for index, e in enumerate(entries) if e.video in source}
-        uses, most = Counter(contents.values()), max(MAX_COPIES, MAX_COPIED_SHARE * len(contents))
+        contents = {index: source[entry.video].content for index, entry in enumerate(entries) if entry.video in source}
+        uses = Counter(contents.values())
+        most = max(MAX_COPIES, MAX_COPIED_SHARE * len(contents))
         ties += [(index, (number, content)) for index, content in contents.items() if 1 < uses[content] <= most]
     firsts: dict[object, int] = {}
     links = np.array([(index, firsts.setdefault(tie, index)) for index, tie in ties], int).reshape(-1, 2)

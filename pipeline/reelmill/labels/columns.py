@@ -1,0 +1,191 @@
+"""Giving each column of a table its role. One that plainly holds times, people or a split is used or refused."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from reelmill.errors import UserError, listing, suggestion
+from reelmill.files import read_text
+from reelmill.labels import titles
+from reelmill.labels.reading import Reading
+from reelmill.split_names import SPLITS, UNUSED, split_name
+from reelmill.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATORS, Table, read_table, title_words
+
+TIME_ROLES = ("start", "end", "duration")
+UNITS_BY_PRECISION = ("seconds", "milliseconds", "minutes", "frames")
+YES, NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
+
+# Larger numbers are dates.
+NUMBER = r"\d{1,8}([.,]\d+)?"
+CLOCK = r"\d+(:\d\d){1,3}([.,;]\d+)?"
+MOMENT = re.compile(rf"{NUMBER} ?[a-z]{{0,3}}|{CLOCK}")
+SPAN = re.compile(rf"[\[( ]*({NUMBER}|{CLOCK})( ?s)?( ?[-\u2013,;] ?| | to )({NUMBER}|{CLOCK}).*")
+INSPECTED_CELLS = 1000
+
+
+@dataclass
+class Columns:
+    table: Table
+    # Role -> column. There may be several groups, so they are apart.
+    roles: dict[str, int]
+    groups: list[int]
+
+    def title(self, role: str) -> str:
+        return self.table.titles[self.roles[role]]
+
+    def __str__(self) -> str:
+        """How each column was read."""
+        meanings = {index: role for role, index in self.roles.items()} | dict.fromkeys(self.groups, "group")
+        for role in self.roles.keys() & TIME_ROLES:
+            meanings[self.roles[role]] += f" in {titles.unit_of(self.title(role))}"
+        used = [f'"{self.table.titles[index]}" as the {meanings[index]}' for index in sorted(meanings)]
+        others = [f'"{title}"' for index, title in enumerate(self.table.titles) if title and index not in meanings]
+        unused = f" Not used: {listing(others, 30)}." if others else ""
+        return f"{self.table.path.name}: read {', '.join(used)}.{unused}"
+
+
+def read_columns(path: Path, reading: Reading, required: tuple[str, ...]) -> Columns | None:
+    """None for a file without a header of the `required` roles."""
+    given = {title_words(title): role for title, role in reading.columns.items()}
+
+    def is_header(cells: list[str]) -> bool:
+        return all(_candidates(cells, role, given) for role in required)
+
+    table = read_table(path, is_header)
+    if table is None:
+        return None
+    columns = Columns(table, {}, _candidates(table.titles, "group", given, every=True))
+    for role in (*required, "split", *TIME_ROLES, "fps"):
+        if candidates := _candidates(table.titles, role, given):
+            columns.roles[role] = _only_one(table, role, candidates)
+    _check_given(columns, reading)
+    _keep_needed_times(columns)
+    taken = {*columns.roles.values(), *columns.groups}
+    spare = [n for n, title in enumerate(table.titles) if n not in taken and title_words(title) not in given]
+    if "split" not in columns.roles:
+        _find_split(columns, spare)
+    if "start" not in columns.roles:
+        _refuse_unused_times(table, spare)
+    return columns
+
+
+def no_header(path: Path, required: tuple[str, ...]) -> UserError:
+    lines = islice(read_text(path, MAX_MEGABYTES).splitlines(), MAX_ROWS_ABOVE_HEADER)
+    widest = max((re.split(f"[{SEPARATORS}]", line) for line in lines), key=len, default=[])
+    found = listing((cell.strip()[:40] for cell in widest if cell.strip()), 20) or "nothing"
+    return UserError(
+        f"{path} has no header row with the columns {' and '.join(required)}: it has {found}. "
+        f"Add one, or say which column is which, as in {_mapping('TITLE', required[1])}."
+    )
+
+
+def _mapping(title: str, role: str) -> str:
+    return f"`label_columns: {{{title if re.fullmatch(r'[A-Za-z_ ]+', title) else repr(title)}: {role}}}`"
+
+
+def _candidates(cells: list[str], role: str, given: dict[tuple[str, ...], str], every: bool = False) -> list[int]:
+    """The columns that the user gives this role, or else the surest by their titles, or `every` one that fits."""
+    if chosen := [index for index, title in enumerate(cells) if given.get(title_words(title)) == role]:
+        return chosen
+    ranks = {}
+    for index, title in enumerate(cells):
+        rank = titles.PATTERNS[role].rank(title)
+        if rank is not None and title_words(title) not in given:
+            ranks[index] = rank, UNITS_BY_PRECISION.index(titles.unit_of(title))
+    return sorted((index for index in ranks if every or ranks[index] == min(ranks.values())), key=ranks.__getitem__)
+
+
+def _only_one(table: Table, role: str, candidates: list[int]) -> int:
+    names = [table.titles[index] for index in candidates]
+    place = f"{table.path}:{table.header_line}"
+    if len(set(map(title_words, names))) < len(names):
+        raise UserError(f'{place}: two columns are called "{names[0]}". Rename one.')
+    # ELAN writes each time in several forms.
+    owners = {titles.SPAN_WORDS & set(title_words(name)) for name in names}
+    if len(names) > 1 and role != "duration" and not (role in TIME_ROLES and len(owners) == 1):
+        raise UserError(
+            f"{place}: any of {listing(names)} could be the {role}. Choose with {_mapping(names[0], role)}."
+        )
+    return candidates[0]
+
+
+def _check_given(columns: Columns, reading: Reading) -> None:
+    """A misspelt title must not leave its role empty."""
+    table = columns.table
+    for title, role in reading.columns.items():
+        is_filled = role in columns.roles or (role == "group" and columns.groups)
+        if role in ("group", "split", *TIME_ROLES) and not is_filled:
+            raise UserError(f'{table.path} has no column "{title}" for the {role}. {suggestion(title, table.titles)}')
+
+
+def _keep_needed_times(columns: Columns) -> None:
+    """A duration without a start is the video's own."""
+    roles = columns.roles
+    if "start" not in roles or "end" in roles:
+        roles.pop("duration", None)
+    if "start" not in roles:
+        roles.pop("fps", None)
+    if ("start" in roles) != ("end" in roles or "duration" in roles):
+        has, lacks = ("start", "end") if "start" in roles else ("end", "start")
+        raise UserError(
+            f'{columns.table.path} has a column for the {has}, but none called "{lacks}". Add or rename one, '
+            f"or set {_mapping(columns.title(has), 'ignore')}."
+        )
+
+
+def flagged_split(title: str) -> str | None:
+    """The split that a column such as `is_train` says yes or no to."""
+    words = [split_name(word) for word in title_words(title) if word not in ("is", "in", "for", "set")]
+    return words[0] if len(words) == 1 and words[0] in SPLITS and title_words(title)[-1] != "valid" else None
+
+
+def _find_split(columns: Columns, spare: list[int]) -> None:
+    """Under any title, by its values."""
+    table = columns.table
+    found = [index for index in spare if _holds_splits(table.titles[index], table.column(index))]
+    if found:
+        columns.roles["split"] = _only_one(table, "split", found)
+        return
+    for title in (table.titles[index] for index in spare if table.column(index)):
+        if not {"fold", "kfold", "split", "holdout"}.isdisjoint(title_words(title)):
+            raise UserError(
+                f'{table.path}: the column "{title}" seems to divide the samples, but not into train and test. '
+                f"To keep each part on one side of the split, set {_mapping(title, 'group')}. Or make it `ignore`."
+            )
+
+
+def _holds_splits(title: str, cells: list[str]) -> bool:
+    if flagged_split(title) and cells and all(cell.casefold() in YES + NO for cell in cells):
+        return True
+    splits = [split_name(cell) for cell in cells]
+    is_plain = "train" in splits and not {"validation", "test"}.isdisjoint(splits)
+    return is_plain and _mostly(split in (*SPLITS, UNUSED) for split in splits)
+
+
+def _refuse_unused_times(table: Table, spare: list[int]) -> None:
+    for index in spare:
+        title = table.titles[index]
+        if _holds_times(title, table.column(index)[:INSPECTED_CELLS]):
+            raise UserError(
+                f'{table.path}: the column "{title}" seems to hold times, but an action needs a start and an end, each '
+                f"in a column. Say which they are, as in {_mapping(title, 'start')}. "
+                "If the labels are of whole videos, make it `ignore`."
+            )
+
+
+def _holds_times(title: str, cells: list[str]) -> bool:
+    words = set(title_words(title))
+    if words & titles.NOT_A_MOMENT:
+        return False
+    if titles.hints_at_a_moment(title) and _mostly(MOMENT.fullmatch(cell) or SPAN.fullmatch(cell) for cell in cells):
+        return True
+    if words & {"segment", "segments", "interval", "span", "range", "period"}:
+        return _mostly(SPAN.fullmatch(cell) for cell in cells)
+    return _mostly(re.match(rf"{CLOCK}($|[ \u2013-])", cell) for cell in cells)
+
+
+def _mostly(findings: Iterable[object]) -> bool:
+    results = list(map(bool, findings))
+    return 2 * sum(results) > len(results)

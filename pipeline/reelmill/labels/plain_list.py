@@ -1,0 +1,39 @@
+"""Labels without a header, as SlowFast and mmaction2 list them: a path and then a class on each line."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from reelmill.errors import UserError
+from reelmill.labels.entry import Entry
+from reelmill.sources.file_kinds import VIDEO_SUFFIXES
+from reelmill.tables import numbered_words
+
+SUFFIXES = "|".join(re.escape(suffix) for suffix in sorted({*VIDEO_SUFFIXES, ".npy", ".npz", ".csv", ".pkl", ".wav"}))
+SEPARATOR = r'"?(?: ?[,;|] ?| )"?'
+# A path may hold spaces. It ends with its extension, or else before the numbers that end the line.
+WITH_SUFFIX = re.compile(rf'"?(.+?(?:{SUFFIXES})){SEPARATOR}(.+?)"?[,;]*', re.IGNORECASE)
+WITH_NUMBER = re.compile(rf'"?([^,;|]+?){SEPARATOR}(\d+(?:[ ,]\d+)*)"?[,;]*')
+
+
+def read(path: Path) -> list[Entry]:
+    """Empty for a file of another kind."""
+    entries: list[Entry] = []
+    for number, words in numbered_words(path):
+        line = " ".join(words)
+        place = f"{path}:{number}"
+        if not line.strip(",; "):
+            continue
+        match = WITH_SUFFIX.fullmatch(line) or WITH_NUMBER.fullmatch(line)
+        if not match and not entries:
+            return []
+        if not match:
+            raise UserError(f"{place}: expected a video and then its class, as on the lines above.")
+        video, label = match.groups()
+        if re.search(r"[,;|]|\d ", label) or re.search(r" [\d.]+$", label):
+            raise UserError(
+                f'{place}: "{label}" after {posixpath.basename(video)} is more than one class. '
+                "Add a header row that names the columns, such as: video,label,start,end"
+            )
+        entries.append(Entry(video, label, None, None, place))
+    return entries

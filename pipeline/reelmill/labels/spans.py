@@ -1,0 +1,55 @@
+"""Holding the labels' times against the lengths of the samples."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from reelmill.errors import UserError
+from reelmill.labels.entry import OVERRUN_SECONDS, Entry
+
+Span = tuple[float, float]
+# From a sample's id to its seconds, if it has a length.
+DurationOf = Callable[[str], float | None]
+
+# A clip that was cut without encoding starts at a keyframe, and so is a little longer than its label.
+CUT_SLACK_SHARE = 0.5
+
+
+def spans_by_video(entries: Iterable[Entry]) -> dict[str, Span]:
+    """From the start of each video's first timed label to the end of its last."""
+    timed = defaultdict(list)
+    for entry in entries:
+        if not entry.is_ambiguous and (span := entry.segment or entry.cut):
+            timed[entry.video].append(span)
+    return {video: (min(spans)[0], max(end for _, end in spans)) for video, spans in timed.items()}
+
+
+def labelled_parts(entries: Iterable[Entry], duration_of: DurationOf) -> dict[str, Span]:
+    """By id, for the samples whose label is of only a part. The times of a clip that is cut already do not count."""
+    parts = {}
+    for video, (start, end) in spans_by_video(entries).items():
+        duration = duration_of(video)
+        if duration is None or duration <= end - start or start == end:
+            continue
+        is_cut = duration <= (1 + CUT_SLACK_SHARE) * (end - start)
+        if end <= duration + OVERRUN_SECONDS or (start < duration and not is_cut):
+            parts[video] = max(start, 0), min(end, duration)
+        elif not is_cut:
+            raise UserError(
+                f'The label of "{video}" is from {start:g} to {end:g}, and the video lasts {duration:.1f} s. Give the '
+                "times in seconds from its start, or leave them out if it is trimmed already."
+            )
+    return parts
+
+
+def overrunning(entries: Iterable[Entry], duration_of: DurationOf) -> list[str]:
+    """The videos with a segment past their end. Published labels have a few. Where most do, they are not seconds."""
+    spans = spans_by_video(entry for entry in entries if entry.segment)
+    lengths = {video: duration_of(video) or math.inf for video in spans}
+    late = [video for video, (_, end) in spans.items() if end > lengths[video] + OVERRUN_SECONDS]
+    if len(late) > len(spans) / 2:
+        raise UserError(
+            f'Most segments run past their videos: one of "{late[0]}" ends at {spans[late[0]][1]:g}, and the video at '
+            f"{lengths[late[0]]:.1f} s. Give the times in seconds, not in frames."
+        )
+    return late
