@@ -23,7 +23,7 @@ def opened(path):
             "request", lambda r: r.url == path.as_uri() or r.url.startswith(("data:", "blob:")) or trouble.append(r.url)
         )
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on("pageerror", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
         page.goto(path.as_uri())
         yield page

@@ -2,8 +2,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from reelmill.operators import installed_operators
+from reelmill.operators import Transform, installed_operators
 from tests.project import FRAMES
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,3 +26,17 @@ def test_every_operator_and_setting_is_in_the_reference():
         assert f"## `{name}`" in text
         for setting, field in entry.load().model_fields.items():
             assert f"`{field.alias or setting}`" in text, f"{name}.{setting}"
+
+
+class Weighing(Transform):
+    version, takes, gives = 1, ("arrays",), "features"
+    weights: list[float] | str = [1.0]
+    path: int = 0
+
+    def setup(self, device, weights):
+        return lambda windows: windows.stack()[:, 0]
+
+
+@pytest.mark.parametrize("change", [{"weights": [2.0]}, {"weights": "even"}, {"path": 1}])
+def test_a_setting_enters_the_key_whatever_it_is_called(change):
+    assert Weighing(**change).parameters() != Weighing().parameters()

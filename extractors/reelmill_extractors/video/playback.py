@@ -24,6 +24,7 @@ class Playback:
         # In ticks: the latest frame's timestamp and duration, and the duration of the packet that was read last.
         self._latest: tuple[int, int] | None = None
         self._closing_duration = 0
+        self._packet_count = 0
 
     def frames(self, on_damage: OnDamage) -> Iterator[Timed[av.VideoFrame]]:
         clock_may_jump = tracks.clock_may_jump(self._container)
@@ -47,6 +48,7 @@ class Playback:
 
     def note(self, packet: av.Packet) -> None:
         """Call it for every packet, before `last_frame_seconds`."""
+        self._packet_count += packet.size > 0
         if packet.pts is None or packet.is_discard:
             return
         self._closing_duration = packet.duration or 0
@@ -61,7 +63,10 @@ class Playback:
         # With B-frames, a container may put that duration on the last packet, which is not the last frame.
         duration = max(duration, self._closing_duration)
         if self._track.duration:
-            duration = min(duration, (self._track.start_time or 0) + self._track.duration - stamp)
+            stated = (self._track.start_time or 0) + self._track.duration - stamp
+            # A whole MP4's header is exact, and with B-frames FFmpeg may give that duration to no packet.
+            is_exact = "mp4" in self._container.format.name and self._packet_count == self._track.frames
+            duration = stated if is_exact else min(duration, stated)
         seconds = duration * self._tick
         return seconds if MIN_STILL_PERIODS * self.period < seconds <= timing.MAX_GAP_SECONDS else self.period
 

@@ -32,7 +32,8 @@ def test_one_frame_has_no_motion_and_is_marked(project):
 @pytest.mark.parametrize(("short_side", "pixels"), [(720, 3), (256, 3 * 256 / 720)])
 def test_flow_is_in_pixels_of_the_resized_frame(project, short_side, pixels):
     flow = flow_of(project, drifting(2, (3, 0), 720, 960), {"short_side": short_side})
-    assert np.median(flow[0], axis=(0, 1)) == pytest.approx([pixels, 0], abs=0.08)
+    half_a_step = 0.08 * short_side / 256
+    assert np.median(flow[0], axis=(0, 1)) == pytest.approx([pixels, 0], abs=half_a_step)
 
 
 def test_axes_are_those_of_the_upright_picture(project):

@@ -46,3 +46,13 @@ def test_no_code_runs(project, tmp_path):
     for keypoint in (Call(np.save, (str(tmp_path / "ran"), 1)), np.array([[[[None]]]])):
         assert "has no keypoints" in run(project, [{"frame_dir": "a", "keypoint": keypoint}]).failed["a"]
     assert not list(tmp_path.glob("ran*"))
+
+
+def test_a_folder_with_a_pickle_for_each_video(project):
+    (project.folder / "poses").mkdir()
+    points = np.random.default_rng(0).uniform(1, 40, (2, 1, 5, 17, 2)).astype(np.float32)
+    for name, own in zip("ab", points, strict=True):
+        item = {"keypoint": own, "keypoint_score": np.ones((1, 5, 17)), "img_shape": (48, 64), "frame_dir": "tmp"}
+        (project.folder / f"poses/{name}.pkl").write_bytes(pickle.dumps(item))
+    project.configure({"pose": {"op": "pyskl", "path": "poses", "max_people": 1}}).run()
+    assert np.array_equal(project.open()["pose"]["b"].data[:, 0, :, :2], points[1, 0])

@@ -32,6 +32,7 @@ def test_missing_weights_and_labels_that_do_not_fit_are_told_before_the_work(pro
     (project.folder / "labels.csv").write_text("video,label\na,x\nc,y\n")
     assert project.json("plan")["notes"] == [
         "To download, by `run` or by `reelmill weights`: i3d.rgb_kinetics400.",
+        'labels.csv: read "video" as the video, "label" as the label.',
         "labels.csv labels 1 unknown sample: c.",
         "labels.csv lacks 1 sample: b.",
     ]

@@ -71,7 +71,7 @@ def test_actionformer_and_its_config_put_each_row_at_its_true_time(shared, expor
         assert np.array_equal(rows, joined(shared, name)) and rows.shape[1] == dataset.input_dim
         centres = (np.arange(len(rows)) * dataset.feat_stride + dataset.num_frames / 2) / video["fps"]
         assert np.allclose(centres, (stream.start_seconds + stream.end_seconds) / 2)
-    assert result.notes == ["Left out 1 sample with labels but no file: gone."]
+    assert result.notes[1:] == ["Left out 1 sample with labels but no file: gone."]
 
 
 def test_opentad(shared, export):

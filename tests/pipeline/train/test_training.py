@@ -15,7 +15,7 @@ from reelmill.config import load_config
 from reelmill.train import FeatureDataset, fitter, optimising, scheduling, training
 from reelmill.train.classify import ClassificationRun
 from reelmill.train.fusion import FUSIONS
-from reelmill.train.linear import fit_logistic
+from reelmill.train.linear import Samples, fit_logistic
 from reelmill.train.predicting import predict
 from reelmill.train.saved import latest_folder
 from tests.project import MOTION_STAGES, Project
@@ -74,7 +74,7 @@ def test_logistic_regression_matches_scikit_learn():
     targets = np.arange(90) % 3
     features = np.random.default_rng(0).normal(size=(90, 6)) + targets[:, None] - 1
     model = torch.nn.Linear(6, 3).double()
-    fit_logistic(model, torch.tensor(features), torch.tensor(targets), penalty=4.0)
+    fit_logistic(model, Samples(torch.tensor(features), torch.tensor(targets), torch.ones(len(targets))), penalty=4.0)
     expected = LogisticRegression(C=0.25, tol=1e-8).fit(features, targets).predict_proba(features)
     assert np.allclose(model(torch.tensor(features)).softmax(1).detach(), expected, atol=3e-3)
 

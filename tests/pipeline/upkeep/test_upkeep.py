@@ -61,7 +61,7 @@ def test_damage_is_never_read_and_is_found_and_repaired(filled, damage, is_packe
     assert name.endswith(path.name if is_whole_pack else "flow: b")
     assert filled.json("run", "--inline")["computed"] == (3 if is_whole_pack else 1)
     assert stored_rows(filled.open()) == before and filled.api.verify().damaged == {}
-    assert [(each.what, each.files) for each in filled.api.gc().stale] == [("temporary and damaged files", 1)]
+    assert [(each.what, each.files) for each in filled.api.gc().stale] == [("temporary, damaged and outdated files", 1)]
 
 
 def test_a_run_that_meets_a_damaged_input_says_what_to_do(filled):
@@ -158,7 +158,7 @@ def test_gc_lists_and_deletes_only_stale_files_of_its_own(filled):
     filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).run()
     files, current = filled.files(), stored_rows(filled.open())
     assert "Nothing was deleted" in filled.command("gc").stdout and filled.files() == files
-    assert stale(filled, delete=True) == ["decode > tvl1 > flow_histogram", "temporary and damaged files"]
+    assert stale(filled, delete=True) == ["decode > tvl1 > flow_histogram", "temporary, damaged and outdated files"]
     assert len(files) - len(filled.files()) == 4 and all(map(os.path.exists, foreign))
     assert stored_rows(filled.open()) == current and stale(filled) == []
 

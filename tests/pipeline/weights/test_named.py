@@ -60,3 +60,26 @@ def test_a_copy_of_published_weights_has_their_identity(checkpoint, tmp_path, mo
     assert named_or_file("served.pt", tmp_path).identify(None)["id"] == SHA256
     monkeypatch.setattr("reelmill.weights.local.named_checkpoints", lambda: {"net": checkpoint})
     assert named_or_file("served.pt", tmp_path).identify(None)["id"] == checkpoint.identify(None)["id"]
+
+
+@pytest.fixture
+def unconfirmed(checkpoint, tmp_path):
+    (tmp_path / "served.pt").write_bytes(b"PK\x03\x04 weights")
+    return replace(checkpoint, checksum="sha256:00000000", is_confirmed=False)
+
+
+def test_an_unconfirmed_checksum_does_not_block_the_download(unconfirmed):
+    assert unconfirmed.fetch().read_bytes().endswith(b"weights")
+
+
+def test_the_first_copys_checksum_holds_from_then_on(unconfirmed, tmp_path):
+    unconfirmed.fetch().unlink()
+    (tmp_path / "served.pt").write_bytes(b"PK\x03\x04 others")
+    with pytest.raises(UserError, match="wrong checksum"):
+        unconfirmed.fetch()
+
+
+def test_an_error_page_is_not_taken_for_the_first_copy(unconfirmed, tmp_path):
+    (tmp_path / "served.pt").write_text("<html>Sign in</html>")
+    with pytest.raises(UserError, match="wrong checksum"):
+        unconfirmed.fetch()

@@ -10,6 +10,7 @@ from reelmill import UserError
 from reelmill.config.schema import Protocol
 from reelmill.labels import read_entries
 from reelmill.labels.entry import Entry
+from reelmill.labels.reading import Reading
 from reelmill.train.localize.evaluation import evaluate
 from reelmill.train.localize.proposals import outer_inner, propose, runs_above, soft_nms
 from reelmill.train.localize.segments import Segment, read_predictions
@@ -101,7 +102,9 @@ def test_the_command_gives_the_known_thumos14_values_from_either_layout(project,
 )
 def test_protocol_options_give_their_known_values(data, protocol, at_half, average):
     entries = read_entries(["thumos14/annotation_test"], data, (), multi_label=True)
-    result = evaluate(read_predictions(data / "thumos14/pmil_base_predictions.json"), entries, Protocol(**protocol))
+    result = evaluate(
+        read_predictions(data / "thumos14/pmil_base_predictions.json", Reading()), entries, Protocol(**protocol)
+    )
     assert (result["map"]["0.5"], result["map_average"]) == pytest.approx((at_half, average), abs=0.15)
 
 

@@ -1,0 +1,29 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reelmill.train.localize.proposals import NMS_SPREAD, propose, soft_nms
+from reelmill.train.localize.segments import temporal_iou
+
+
+def test_a_long_recording_loses_no_action():
+    activation = np.tile([0.05] * 6 + [0.9] * 4, 700)
+    sure = [row for row in propose(activation, 1.0) if row[2] > 0.6]
+    assert {int(start // 10) for start, _, _ in sure} == set(range(700))
+
+
+@given(st.integers(1, 40), st.integers(0, 999))
+def test_soft_nms_equals_the_plain_loop(count, seed):
+    random = np.random.default_rng(seed)
+    starts = random.integers(0, 30, count)
+    spans = np.column_stack([starts, starts + random.integers(1, 15, count)])
+    scores = random.uniform(size=count)
+    left, expected = dict(enumerate(scores)), {}
+    dampings = np.exp(-(temporal_iou(spans, spans) ** 2) / NMS_SPREAD)
+    while left:
+        best = max(left, key=left.get)
+        expected[best] = left.pop(best)
+        left = {row: score * dampings[best, row] for row, score in left.items()}
+    kept, final = soft_nms(spans, scores)
+    assert kept == list(expected)
+    assert np.allclose(final, list(expected.values()))
