@@ -16,7 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 UV = Path(sys.executable).with_name("uv")
-TESTS = ["tests/extractors/video", "tests/extractors/audio", "tests/extractors/backbones/test_image_features.py"]
+TESTS = [
+    "tests/extractors/video",
+    "tests/extractors/audio",
+    "tests/extractors/backbones/test_image_features.py",
+    "tests/extractors/pose/test_hrnet.py",
+]
 
 
 def run(*command: object) -> str:
@@ -29,7 +34,7 @@ def run(*command: object) -> str:
 
 def pythons() -> list[str]:
     """The supported ones that uv or pyenv knows of, oldest first."""
-    listed = subprocess.check_output([UV, "python", "list", "--only-installed", "--output-format", "json"])
+    listed = subprocess.check_output([UV, "python", "list", "--only-installed", "--output-format", "json", "-q"])
     versions = {each["path"]: each["version"] for each in json.loads(listed) if each["implementation"] == "cpython"}
     if shutil.which("pyenv"):
         folders = Path(run("pyenv", "root").strip(), "versions").iterdir()

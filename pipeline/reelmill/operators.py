@@ -166,6 +166,10 @@ class Source(Operator):
         """A cheap guess for estimates, such as what the file's header claims."""
         return None
 
+    def guessed_rate(self) -> str | None:
+        """The setting that holds a rate which neither the files nor the user have stated."""
+        return None
+
     def claimed_rows(self, path: Path) -> int:
         """Likewise, or 0. Long files are split by it, and a wrong guess only makes the pieces uneven."""
         return 0

@@ -67,6 +67,8 @@ class Arrays(KeyedSource):
             return f"{listing(misread)} was taken for a reading"
         if before != now:
             return f"{listing(title for title in now if title not in before)} was left out"
+        if earlier.facts.get("duration_seconds") != facts.get("duration_seconds"):
+            return "a row of totals was taken for readings"
         return None
 
     def members(self, path: Path) -> list[str] | None:

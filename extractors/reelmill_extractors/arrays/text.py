@@ -17,6 +17,8 @@ from reelmill_extractors.arrays.columns import CLOCK, is_untitled_clock, why_no_
 SEPARATORS = ";\t|, "
 # But not a spreadsheet's error, such as #DIV/0! or #N/A.
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
+# A spreadsheet's last row may sum up the others.
+SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|min|max|std):?", re.IGNORECASE)
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 Line = tuple[int, list[str]]
@@ -76,10 +78,14 @@ def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
     width = max(_length(cells) for _, cells in lines[first:])
     titles = next(headers, [])[:width]
     body = lines[first:]
+    while len(body) > 1 and any(SUMMARY.fullmatch(cell) for cell in body[-1][1][:1]):
+        body.pop()
+        while not any(body[-1][1]):
+            body.pop()
     _check_rows(body, width, titles)
 
     parsed = [[_number(cells[column]) for _, cells in body] for column in range(width)]
-    left_out = _left_out(titles, parsed) if columns is None else {}
+    left_out = _left_out(titles, body, parsed) if columns is None else {}
     picked = _named(titles, columns) if isinstance(columns, list) else [n for n in range(width) if n not in left_out]
     for column in picked:
         if None in parsed[column]:
@@ -108,7 +114,7 @@ def _check_rows(body: list[Line], width: int, titles: list[str]) -> None:
             )
 
 
-def _left_out(titles: list[str], parsed: list[list[float | None]]) -> dict[int, str]:
+def _left_out(titles: list[str], body: list[Line], parsed: list[list[float | None]]) -> dict[int, str]:
     """Column -> what it is, if not a reading."""
     if not titles:
         return {0: CLOCK} if is_untitled_clock(np.array(parsed, float).T) else {}
@@ -117,6 +123,8 @@ def _left_out(titles: list[str], parsed: list[list[float | None]]) -> dict[int, 
         is_text = 2 * numbers.count(None) > len(numbers)
         if reason := why_no_reading(title, None if is_text else np.array(numbers, float)):
             reasons[column] = reason
+        elif None in numbers and not any(re.search(r"\d|#", cells[column]) for _, cells in body):
+            reasons[column] = "text"
     return reasons
 
 

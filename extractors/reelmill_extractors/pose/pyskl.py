@@ -68,6 +68,9 @@ class Pyskl(KeyedSource):
     fps: FrameRate = Field(30, validate_default=True)
     max_people: int = Field(2, ge=1, le=100)
 
+    def guessed_rate(self) -> str | None:
+        return None if "fps" in self.model_fields_set else "fps"
+
     def members(self, path: Path) -> list[str] | None:
         names = list(_items(path, Stamp.of(path)))
         return None if names == [WHOLE_FILE] else names

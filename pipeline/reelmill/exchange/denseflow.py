@@ -8,9 +8,11 @@ import numpy as np
 from reelmill.exchange.annotations import annotate, class_numbers
 from reelmill.exchange.selection import Selection
 from reelmill.exchange.writing import below, write_lines
+from reelmill.operators import Operator
 from reelmill.replay import replay
 
-BOUND_PIXELS = 20
+# mmaction2 codes flow within this bound, in frames with this short side.
+BOUND_PIXELS, SHORT_SIDE = 20, 256
 QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 
@@ -28,9 +30,10 @@ def export(selection: Selection, folder: Path) -> None:
         place = below(folder, f"frames/{names[sample_id]}/img").parent
         for number, frame in enumerate((frame for rows in blocks for frame in rows.data), 1):
             _write_jpeg(place / f"img_{number:05}.jpg", frame[..., ::-1])
+        bound = _bound_pixels(selection.config.stages[flow.name].operator, flow[sample_id].shape[1:])
         # The last row only repeats the one before.
         for number, field in enumerate((field for rows in flow[sample_id][:-1].blocks() for field in rows.data), 1):
-            codes = (255 * (field.clip(-BOUND_PIXELS, BOUND_PIXELS) + BOUND_PIXELS) / (2 * BOUND_PIXELS)).round()
+            codes = (255 * (field.clip(-bound, bound) + bound) / (2 * bound)).round()
             for index, axis in enumerate("xy"):
                 _write_jpeg(place / f"flow_{axis}_{number:05}.jpg", codes[..., index].astype(np.uint8))
         frame_counts[sample_id] = len(flow[sample_id])
@@ -48,6 +51,12 @@ def export(selection: Selection, folder: Path) -> None:
     flow_values = common | {"modality": "Flow", "filename_tmpl": "flow_{}_{:05}.jpg"}
     heading = "# For mmaction2's datasets. `ann_file` is one of the lists beside this file."
     write_lines(folder / "config.py", [heading, f"rgb = {rgb_values!r}", f"flow = {flow_values!r}"])
+
+
+def _bound_pixels(operator: Operator, row_shape: tuple[int, ...]) -> float:
+    """Larger frames get the codes that they would have at the usual size, as far as their flow reaches."""
+    in_proportion = BOUND_PIXELS * min(row_shape[:2]) / SHORT_SIDE
+    return max(BOUND_PIXELS, min(in_proportion, operator.int8_bound(row_shape) or in_proportion))
 
 
 def _write_jpeg(path: Path, image: np.ndarray) -> None:

@@ -12,6 +12,17 @@ from reelmill.sources.catalog import Item
 MAX_COPIES, MAX_COPIED_SHARE = 10, 0.1
 
 
+def shared_files(entries: list[Entry], sources: Sequence[Mapping[str, Item]]) -> list[tuple[int, tuple[int, str]]]:
+    """Each entry whose file has a copy: its index, with the source's number and the content."""
+    shared = []
+    for number, source in enumerate(sources):
+        contents = {index: source[entry.video].content for index, entry in enumerate(entries) if entry.video in source}
+        uses = Counter(contents.values())
+        most = max(MAX_COPIES, MAX_COPIED_SHARE * len(contents))
+        shared += [(index, (number, content)) for index, content in contents.items() if 1 < uses[content] <= most]
+    return shared
+
+
 def group_numbers(entries: list[Entry], sources: Sequence[Mapping[str, Item]] = ()) -> np.ndarray:
     """A number for each entry. Entries share it if they share a video, a group, or a file's content in any source."""
     # SciPy takes long to import, and most commands read no groups.
@@ -22,11 +33,7 @@ def group_numbers(entries: list[Entry], sources: Sequence[Mapping[str, Item]] = 
     for index, entry in enumerate(entries):
         ties.append((index, ("video", entry.video)))
         ties += [(index, group.casefold()) for group in entry.groups]
-    for number, source in enumerate(sources):
-        contents = {index: source[entry.video].content for index, entry in enumerate(entries) if entry.video in source}
-        uses = Counter(contents.values())
-        most = max(MAX_COPIES, MAX_COPIED_SHARE * len(contents))
-        ties += [(index, (number, content)) for index, content in contents.items() if 1 < uses[content] <= most]
+    ties += shared_files(entries, sources)
     firsts: dict[object, int] = {}
     links = np.array([(index, firsts.setdefault(tie, index)) for index, tie in ties], int).reshape(-1, 2)
     graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(entries), len(entries)))

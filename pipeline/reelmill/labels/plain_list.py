@@ -7,7 +7,7 @@ from pathlib import Path
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
 from reelmill.sources.file_kinds import VIDEO_SUFFIXES
-from reelmill.tables import numbered_words
+from reelmill.tables import MAX_ROWS_ABOVE_HEADER, numbered_words
 
 SUFFIXES = "|".join(re.escape(suffix) for suffix in sorted({*VIDEO_SUFFIXES, ".npy", ".npz", ".csv", ".pkl", ".wav"}))
 SEPARATOR = r'"?(?: ?[,;|] ?| )"?'
@@ -18,17 +18,21 @@ WITH_NUMBER = re.compile(rf'"?([^,;|]+?){SEPARATOR}(\d+(?:[ ,]\d+)*)"?[,;]*')
 
 def read(path: Path) -> list[Entry]:
     """Empty for a file of another kind."""
+    lines = [(number, " ".join(words)) for number, words in numbered_words(path)]
+    lines = [(number, line) for number, line in lines if line.strip(",; ")]
+    with_suffix = sum(bool(WITH_SUFFIX.fullmatch(line)) for _, line in lines)
+    pattern = WITH_SUFFIX if 2 * with_suffix >= len(lines) else WITH_NUMBER
     entries: list[Entry] = []
-    for number, words in numbered_words(path):
-        line = " ".join(words)
+    for number, line in lines:
         place = f"{path}:{number}"
-        if not line.strip(",; "):
-            continue
-        match = WITH_SUFFIX.fullmatch(line) or WITH_NUMBER.fullmatch(line)
-        if not match and not entries:
+        match = pattern.fullmatch(line)
+        if not match and entries:
+            raise UserError(f"{place}: expected a video and then its class, as on the lines above.")
+        # A title may stand above the list. A row of several cells is a header that was not understood.
+        if not match and (number > MAX_ROWS_ABOVE_HEADER or re.search(r"\w[,;|]\w", line)):
             return []
         if not match:
-            raise UserError(f"{place}: expected a video and then its class, as on the lines above.")
+            continue
         video, label = match.groups()
         if re.search(r"[,;|]|\d ", label) or re.search(r" [\d.]+$", label):
             raise UserError(

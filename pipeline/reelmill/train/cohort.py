@@ -6,17 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from reelmill.config import Config
 from reelmill.config.schema import Classification, Experiment, Localization
+from reelmill.config.stages import chain_to
 from reelmill.errors import UserError, count, listing
 from reelmill.files import json_digest
 from reelmill.labels.entry import Entry
 from reelmill.labels.groups import group_numbers
 from reelmill.labels.spans import Span, labelled_parts, overrunning
+from reelmill.operators import Source
 from reelmill.reader import Features, StageStreams
 from reelmill.split_names import UNUSED
 from reelmill.train.balancing import as_repeats, sample_weights
 from reelmill.train.inputs import Input
-from reelmill.train.roles import Labelling, labels_and_roles
+from reelmill.train.roles import Labelling, labels_and_roles, without_copies_of_tests
 from reelmill.train.splits import Fold, grouped_folds
 
 # Beyond this many training samples, one fold says enough.
@@ -97,6 +100,7 @@ def assemble(features: Features, experiment: Experiment, streams: list[StageStre
     sources = tuple(experiment.labels or features.config.labels)
     labelling = Labelling(sources, experiment.train_split, experiment.test_split)
     labels, roles = labels_and_roles(features, streams, labelling, multi_label, notes)
+    roles = without_copies_of_tests(labels.entries, roles, streams, notes)
     entries, groups = labels.entries, group_numbers(labels.entries, [stream.samples for stream in streams])
     if isinstance(experiment, Localization) and (spare := sum(roles == "validation")):
         notes.append(f"Left out {count(spare, 'validation sample')}, since nothing in a localiser is chosen on them.")
@@ -123,6 +127,8 @@ def assemble(features: Features, experiment: Experiment, streams: list[StageStre
     }
     members = set(ids)
     timed = [entry for entry in labels.everything if entry.video in members]
+    if any(entry.segment for entry in timed):
+        _check_rates(features.config, streams)
     parts = _parts(experiment, timed, streams, notes)
     weights = _weights(experiment, targets, roles[takes_part], notes)
     cohort = Cohort(
@@ -169,6 +175,15 @@ def _parts(
     if parts:
         notes.append(f"In {count(len(parts), 'sample')}, only the labelled span is used, and not the whole video.")
     return parts
+
+
+def _check_rates(config: Config, streams: list[StageStreams]) -> None:
+    for stream in streams:
+        source = chain_to(stream.name, config.stages)[0]
+        if isinstance(source.operator, Source) and (setting := source.operator.guessed_rate()):
+            raise UserError(
+                f"The labels have times, but the files of {source.name} state no rate. Set its `{setting}`."
+            )
 
 
 def _weights(experiment: Experiment, targets: np.ndarray, roles: np.ndarray, notes: list[str]) -> np.ndarray | None:

@@ -11,7 +11,7 @@ import numpy as np
 from reelmill.errors import UserError, count, listing
 from reelmill.labels import Labels, load_labels
 from reelmill.labels.entry import Entry
-from reelmill.labels.groups import group_numbers
+from reelmill.labels.groups import group_numbers, shared_files
 from reelmill.labels.reading import Reading
 from reelmill.reader import Features, StageStreams
 from reelmill.split_names import split_name
@@ -84,3 +84,18 @@ def _given_roles(entries: list[Entry], notes: list[str], named_train: str | None
     if unused := [f'{number} in "{split}"' for split, number in splits.items() if split not in by_split]:
         notes.append(f"Left out the samples of other splits: {listing(unused)}.")
     return np.array([by_split.get(entry.split or "", "") for entry in entries])
+
+
+def without_copies_of_tests(
+    entries: list[Entry], roles: np.ndarray, streams: list[StageStreams], notes: list[str]
+) -> np.ndarray:
+    """The roles, less those of samples that would show the model a test sample's very file."""
+    shared = shared_files(entries, [stream.samples for stream in streams])
+    tested = {file for index, file in shared if roles[index] == "test"}
+    copies = sorted({index for index, file in shared if file in tested and roles[index] in ("train", "validation")})
+    if copies:
+        names = listing(entries[index].video for index in copies)
+        notes.append(f"Left out {count(len(copies), 'sample')} with the same file as a test sample: {names}.")
+    kept = roles.copy()
+    kept[copies] = ""
+    return kept

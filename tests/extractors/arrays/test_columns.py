@@ -66,3 +66,11 @@ def test_a_run_says_which_columns_it_left_out(project):
     (project.folder / "a.csv").write_text("time,x,label\n0,0.5,1\n1,0.25,1\n")
     project.configure({"sensor": {"op": "arrays", "path": "a.csv", "rate": 1}})
     assert 'sensor reads x, and leaves out "time" (a clock' in project.command("run", "--inline").stderr
+
+
+def test_a_column_of_words_is_left_out(tmp_path):
+    assert np.allclose(read(tmp_path, "remark", ["checked", ""] * (ROWS // 2)), READINGS)
+
+
+def test_a_row_of_totals_is_left_out(tmp_path):
+    assert np.allclose(read(tmp_path, "time", [*RAMP[:-1], "Total"]), READINGS[:-1])

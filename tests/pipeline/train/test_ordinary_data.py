@@ -149,3 +149,9 @@ def test_an_lstm_stays_in_float32_under_autocast():
     stream = Steps(torch.ones(1, 3, 128, dtype=torch.bfloat16), torch.ones(1, 3, dtype=bool), torch.tensor([[0, 1.0]]))
     with torch.autocast("cpu", torch.bfloat16):
         assert Recurrent()(stream).values.dtype == torch.float32
+
+
+def test_a_copy_of_a_test_sample_is_not_trained_on(project):
+    arrays, labels = poses(500, some_scores)
+    result = train(project, arrays | {"p0": arrays["p10"]}, labels)
+    assert result["samples"] == {"train": 7, "validation": 0, "test": 4}
