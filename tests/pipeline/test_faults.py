@@ -123,7 +123,9 @@ def test_a_full_disk_stops_the_run_and_blames_no_video(project, unbroken, kiloby
     project.prefix = with_mount("-t", "tmpfs", "-o", f"size={kilobytes}k", "none", project.folder / "small")
     project.prefix += ["sh", "-c", '"$@"; status=$?; cp -r small features; exit $status', "sh"]
     stderr = project.command("run", "--inline", "--set", "store=small", status=1).stderr
-    assert "No space left on device. Finished work is safe" in stderr and len(stderr.splitlines()) < 4
+    assert (
+        "No space left on device. Finished work is safe" in stderr and len(list(filter(None, stderr.splitlines()))) < 4
+    )
     project.prefix = []
     assert project.json("status")["failed"] == {}
     finish(project, unbroken)
