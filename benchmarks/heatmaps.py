@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.common import timed
 from reelmill.demo.figures import ACTIONS, joints_of
-from reelmill.skeletons import COCO_17
+from reelmill.utils.skeletons import COCO_17
 from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.common import DATA, reelmill_command, two_stream_stages
 from reelmill.config.schema import Protocol
+from reelmill.evaluation.mean_ap import evaluate
+from reelmill.evaluation.segments import Segment
 from reelmill.labels import read_entries
-from reelmill.train.localize.evaluation import evaluate
-from reelmill.train.localize.segments import Segment
 from reelmill_extractors.video.decode import Decode
 from tests.project import Project
 

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 
 from benchmarks.common import DATA
-from reelmill.train.fusion import LATE
+from reelmill.config.methods import LATE
 from tests.project import Project
 
 with tempfile.TemporaryDirectory() as folder:

@@ -12,8 +12,8 @@ import yaml
 
 import reelmill
 from reelmill.config import load_config
-from reelmill.planning import make_plan
-from reelmill.running import run_plan
+from reelmill.extract.plan import make_plan
+from reelmill.extract.run import run_plan
 from tests.videos import drifting, write_video
 
 FRAMES = {"op": "decode", "store": False}

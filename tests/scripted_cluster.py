@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from reelmill.errors import MachineError
-from reelmill.executors.pools import Seat
+from reelmill.executors.pools import WorkerSpec
 from reelmill.operators import Device
 
 
@@ -16,7 +16,7 @@ class Unused(Exception):
 
 
 class ScriptedCluster:
-    """`script(node, job)` returns the outcome, or raises `RayError` for a worker that is killed."""
+    """`script(node, job)` returns the result, or raises `RayError` for a worker that is killed."""
 
     home = None
     exceptions = SimpleNamespace(RayError=RayError, OutOfMemoryError=Unused, RayTaskError=Unused)
@@ -25,8 +25,8 @@ class ScriptedCluster:
         self.ray, self.nodes, self.retired, self.tries = self, list(nodes), {}, []
         self._script, self._stillborn = script, stillborn
 
-    def seats(self):
-        return [Seat(node, 0, Device(), 0) for node in self.nodes]
+    def specs(self):
+        return [WorkerSpec(node, 0, Device(), 0) for node in self.nodes]
 
     def placement(self, seat):
         return {"node": seat.node}

@@ -6,7 +6,7 @@ from reelmill.errors import UserError
 from reelmill.project import AnyPath, Overrides, Project, evaluate, fetch_weights
 
 if TYPE_CHECKING:
-    from reelmill.reader import Features
+    from reelmill.workspace.reader import Features
 
 __all__ = ["Project", "UserError", "evaluate", "fetch_weights", "open"]
 

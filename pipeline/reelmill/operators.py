@@ -15,9 +15,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from reelmill.files import url_problem
-from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Array, Facts, Rows
+from reelmill.utils.file_kinds import VIDEO_SUFFIXES
+from reelmill.utils.files import url_problem
 from reelmill.weights import Weights
 from reelmill.windows import Window, Windows
 
@@ -163,15 +163,15 @@ class Source(Operator):
         """Yield small blocks, and add to `facts`. Raise `SampleError` or `AbsentError` if there are none to give."""
 
     def duration_seconds(self, path: Path) -> float | None:
-        """A cheap guess for estimates, such as what the file's header claims."""
+        """A cheap guess for estimates, such as what the file's header states."""
         return None
 
     def guessed_rate(self) -> str | None:
         """The setting that holds a rate which neither the files nor the user have stated."""
         return None
 
-    def claimed_rows(self, path: Path) -> int:
-        """Likewise, or 0. Long files are split by it, and a wrong guess only makes the pieces uneven."""
+    def estimated_rows(self, path: Path) -> int:
+        """Likewise, or 0. Long files are split by it, and a wrong guess only makes the jobs uneven."""
         return 0
 
 

@@ -6,20 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reelmill.caller_state import as_a_guest
-from reelmill.files import user_path
 from reelmill.presets import DEFAULT_PRESET, write_preset
+from reelmill.utils.caller_state import as_a_guest
+from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
     from reelmill.config import Config
-    from reelmill.exchange.comparing import Comparison
-    from reelmill.exchange.exporting import Exported
-    from reelmill.reader import Features
-    from reelmill.summary import Summary
-    from reelmill.upkeep.collecting import Collected
-    from reelmill.upkeep.packing import Packed
-    from reelmill.upkeep.verifying import Verified
-    from reelmill.work.ledger import RunResult
+    from reelmill.exports.comparing import Comparison
+    from reelmill.exports.exporting import Exported
+    from reelmill.extract.recorder import RunResult
+    from reelmill.extract.summary import Summary
+    from reelmill.maintenance.collecting import Collected
+    from reelmill.maintenance.packing import Packed
+    from reelmill.maintenance.verifying import Verified
+    from reelmill.workspace.reader import Features
 
 AnyPath = str | PathLike[str]
 # Like {"stages.flow.preset": "fast"}, or the texts that `--set` takes.
@@ -82,27 +82,27 @@ class Project:
 
     def open(self) -> "Features":
         """What is stored. It needs no videos, weights, torch or Ray."""
-        from reelmill.reader import Features
+        from reelmill.workspace.reader import Features
 
         return Features(self.config, opens_outdated=True)
 
     @as_a_guest()
     def plan(self, *stages: str, probe: bool = False) -> "Summary":
         """What is cached, and what a run would compute. `probe` times a few videos, and estimates the rest."""
-        from reelmill import probing
-        from reelmill.planning import make_plan
-        from reelmill.summary import Summary
+        from reelmill.extract.estimate import probe as estimate
+        from reelmill.extract.plan import make_plan
+        from reelmill.extract.summary import Summary
 
         plan = make_plan(self.config, _flat(stages))
         summary = Summary.of(plan)
         summary.add_outlook(plan)
-        summary.estimate = probing.probe(plan) if probe and plan.jobs else None
+        summary.estimate = estimate(plan) if probe and plan.jobs else None
         return summary
 
     def status(self) -> "Summary":
         """The counts, each failure's reason, and where the last run's time went."""
-        from reelmill.planning import make_plan
-        from reelmill.summary import Summary
+        from reelmill.extract.plan import make_plan
+        from reelmill.extract.summary import Summary
 
         plan = make_plan(self.config, is_report=True)
         summary = Summary.of(plan)
@@ -120,12 +120,12 @@ class Project:
         check_labels: bool = False,
     ) -> "RunResult":
         """Compute what the store lacks. Samples that fail are in the result, and raise nothing."""
+        from reelmill.extract.plan import make_plan
+        from reelmill.extract.run import run_plan
+        from reelmill.extract.shards import Shard
+        from reelmill.extract.summary import column_notes
         from reelmill.labels import checking
-        from reelmill.planning import make_plan
-        from reelmill.progress import say
-        from reelmill.running import run_plan
-        from reelmill.sharding import Shard
-        from reelmill.summary import column_notes
+        from reelmill.utils.progress import say
 
         plan = make_plan(self.config, _flat(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
@@ -141,9 +141,9 @@ class Project:
     def train(self, *experiments: str, inline: bool = False) -> dict[str, dict[str, Any]]:
         """Each experiment's result, as `train --json` prints it."""
         from reelmill.report.training import write_report
-        from reelmill.train import training
+        from reelmill.train.experiments import train
 
-        results = training.train(self.config, _flat(experiments), inline)
+        results = train(self.config, _flat(experiments), inline)
         return {name: result | {"report": write_report(Path(result["folder"]))} for name, result in results.items()}
 
     @as_a_guest()
@@ -151,9 +151,9 @@ class Project:
         self, experiment: AnyPath, *videos: AnyPath, method: str | None = None, inline: bool = False
     ) -> dict[str, Any]:
         """`experiment` is a name, or a trained experiment's folder, which needs no config."""
-        from reelmill.train import predicting
-        from reelmill.train.saved import latest_folder
-        from reelmill.train.saving import RECORD
+        from reelmill.train.classify import predicting
+        from reelmill.train.saved.folder import RECORD
+        from reelmill.train.saved.new_samples import latest_folder
 
         folder = Path(experiment)
         is_folder = (folder / RECORD).exists() or (folder.is_dir() and not self.path.exists())
@@ -172,32 +172,32 @@ class Project:
 
     def compare(self, stage: str, published: AnyPath) -> "Comparison":
         """Set a stage's features beside a folder or file of someone else's."""
-        from reelmill.exchange.comparing import compare
+        from reelmill.exports.comparing import compare
 
         return compare(self.config, stage, user_path(published))
 
     def export(self, format_name: str, folder: AnyPath, *stages: str, full_names: bool = False) -> "Exported":
         """Write what is stored as another project reads it."""
-        from reelmill.exchange.exporting import export
+        from reelmill.exports.exporting import export
 
         return export(self.config, format_name, user_path(folder), _flat(stages), full_names)
 
     def verify(self) -> "Verified":
         """Read the whole store. Damaged files are set aside, and the next run makes them again."""
-        from reelmill.upkeep.verifying import verify
+        from reelmill.maintenance.verifying import verify
 
         return verify(self.config)
 
     def pack(self) -> "Packed":
         """Merge the store's small files."""
+        from reelmill.maintenance.packing import pack
         from reelmill.store.layout import Store
-        from reelmill.upkeep.packing import pack
 
         return pack(Store(self.config.store))
 
     def gc(self, delete: bool = False, forget: Sequence[AnyPath] = ()) -> "Collected":
         """List what no config uses any more. `forget` names configs that no longer count."""
-        from reelmill.upkeep.collecting import collect
+        from reelmill.maintenance.collecting import collect
 
         return collect(self.config, delete, list(map(Path, forget)))
 
@@ -212,7 +212,7 @@ def evaluate(
     **protocol: Any,
 ) -> dict[str, Any]:
     """Score anyone's segments by mAP. `protocol` takes the options of `reelmill evaluate`, such as `tiou`."""
-    from reelmill.train.localize.evaluating_files import evaluate_file
+    from reelmill.evaluation.files import evaluate_file
 
     sources = [labels] if isinstance(labels, str | PathLike) else labels
     return evaluate_file(user_path(predictions), list(map(str, sources)), split, columns or {}, fps, protocol)

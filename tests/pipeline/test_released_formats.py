@@ -10,11 +10,11 @@ import torch
 
 import reelmill
 from reelmill.config.schema import LocalizerSettings
-from reelmill.train.inputs import Input
-from reelmill.train.localize.design import Design
-from reelmill.train.localize.fitting import MODELS
-from reelmill.train.networks import FusedNetwork, StreamNetwork
-from reelmill.train.steps import Steps
+from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
+from reelmill.train.data.inputs import Input
+from reelmill.train.data.steps import Steps
+from reelmill.train.localize.fitting import build_localizer
+from reelmill.train.localize.spec import LocalizerSpec
 
 SENSOR = Input("a", "arrays", "vectors", (5,), 32, "tcn")
 SKELETON = Input("b", "arrays", "skeleton", (1, 6, 3), 9, "tcn")
@@ -66,9 +66,10 @@ def fingerprints(kind):
         names = ("add", "concat", "modulate", "lateral", "mfas", "vpn", "mmtm", "gate", "trear")
         return {name: fingerprint(FusedNetwork((SENSOR, SKELETON), name, 3), (SENSOR, SKELETON)) for name in names}
     designs = {
-        name: Design((SENSOR,), 8.0, 24, 3, True, LocalizerSettings(model=name)) for name in ("auto", "rpn", "mil")
+        name: LocalizerSpec((SENSOR,), 8.0, 24, 3, True, LocalizerSettings(model=name))
+        for name in ("auto", "rpn", "mil")
     }
-    return {name: fingerprint(MODELS[name](design), [SENSOR]) for name, design in designs.items()}
+    return {name: fingerprint(build_localizer(design), [SENSOR]) for name, design in designs.items()}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reelmill.errors import SampleError
-from reelmill.tables import title_words
+from reelmill.utils.tables import title_words
 
 CLOCK, LABEL = "a clock or a count of rows", "a class or an id"
 

@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 
 from reelmill.errors import SampleError, listing, raise_disk_fault
-from reelmill.files import Stamp
 from reelmill.streams import Facts
+from reelmill.utils.files import Stamp
 from reelmill_extractors.arrays.text import ColumnChoice, read_numbers
 
 KEYED_SUFFIXES = (".npz", ".h5", ".hdf5")

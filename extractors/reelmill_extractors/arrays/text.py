@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from reelmill.errors import SampleError, UserError, listing
-from reelmill.files import read_text
 from reelmill.streams import Facts
-from reelmill.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, split_rows
+from reelmill.utils.files import read_text
+from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, split_rows
 from reelmill_extractors.arrays.columns import CLOCK, is_untitled_clock, why_no_reading
 
 # The comma comes late, because it may be the decimal mark.

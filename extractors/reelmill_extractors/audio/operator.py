@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from reelmill.operators import Device, Earlier, Read, Source
-from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.streams import Facts, Rows
+from reelmill.utils.file_kinds import VIDEO_SUFFIXES
 from reelmill.weights import Weights
 from reelmill.weights.hub import hub_or_folder
 

@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from reelmill.errors import SampleError
 from reelmill.operators import Earlier, Render, WholeStream
-from reelmill.skeletons import LAYOUTS, MAX_SCORE, limbs_of, third_value
 from reelmill.streams import Facts
+from reelmill.utils.skeletons import LAYOUTS, MAX_SCORE, limbs_of, third_value
 from reelmill_extractors.pose.rendering import MIN_SCORE, draw_joints, draw_limbs
 
 COMPACT_PADDING = 1.25

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from reelmill.errors import UserError, suggestion
-from reelmill.files import file_digest, json_digest, read_text
+from reelmill.utils.files import file_digest, json_digest, read_text
 from reelmill.weights import Identity
 
 MAX_BASES = 50

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from reelmill.errors import AbsentError, SampleError
-from reelmill.files import Stamp
 from reelmill.operators import Earlier, KeyedSource
 from reelmill.streams import Facts, Rows, evenly_timed
+from reelmill.utils.files import Stamp
 from reelmill_extractors.pose.pyskl_pickle import as_array, read_pickle
 from reelmill_extractors.rates import FrameRate
 

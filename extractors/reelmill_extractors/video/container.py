@@ -11,8 +11,8 @@ import av.logging
 from av.container import InputContainer
 
 from reelmill.errors import SampleError
-from reelmill.files import file_digest
 from reelmill.streams import Facts
+from reelmill.utils.files import file_digest
 from reelmill_extractors.video.tracks import exact, main_picture
 
 # No playlist formats: they would let a file make the decoder open other files or URLs.
@@ -137,16 +137,16 @@ def decoded_packets(
         yield packet, frames
 
 
-class Claims(NamedTuple):
+class Header(NamedTuple):
     """What a header says, or zeros."""
 
     seconds: float = 0.0
     fps: float = 0.0
 
 
-def claims(path: Path) -> Claims:
+def read_header(path: Path) -> Header:
     try:
         with open_video(path, on_damage=lambda _: None) as stream:
-            return Claims((container_of(stream).duration or 0) / av.time_base, float(exact(stream.average_rate)))
+            return Header((container_of(stream).duration or 0) / av.time_base, float(exact(stream.average_rate)))
     except SampleError:
-        return Claims()
+        return Header()

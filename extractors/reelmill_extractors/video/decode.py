@@ -20,17 +20,17 @@ class FrameSource(FrameSettings, Source):
         return fault_in_frames(earlier.path, is_depth=self.gives == "depth")
 
     def duration_seconds(self, path: Path) -> float | None:
-        from reelmill_extractors.video.container import claims
+        from reelmill_extractors.video.container import read_header
 
-        return None if path.is_dir() else claims(path).seconds or None
+        return None if path.is_dir() else read_header(path).seconds or None
 
-    def claimed_rows(self, path: Path) -> int:
-        from reelmill_extractors.video.container import claims
+    def estimated_rows(self, path: Path) -> int:
+        from reelmill_extractors.video.container import read_header
 
         if path.is_dir():
             return round(len(frames_in(path)) * (self.fps / self.image_fps if self.fps and self.image_fps else 1))
-        claimed = claims(path)
-        return round(claimed.seconds * (self.fps or claimed.fps))
+        header = read_header(path)
+        return round(header.seconds * (self.fps or header.fps))
 
 
 class Decode(FrameSource):

@@ -3,7 +3,7 @@
 import sys
 
 from reelmill.errors import MachineError, UserError
-from reelmill.interrupts import stopping_on_signals
+from reelmill.utils.interrupts import stopping_on_signals
 
 
 def main() -> None:

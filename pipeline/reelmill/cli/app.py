@@ -2,7 +2,7 @@
 
 import typer
 
-from reelmill.cli import demo, evaluate, exchange, init, plan, predict, run, status, train, upkeep, view, weights
+from reelmill.cli import demo, evaluate, export, init, maintenance, plan, predict, run, status, train, view, weights
 
 app = typer.Typer(
     help="Turn raw video into cached features, and train classifiers on them.",
@@ -21,12 +21,12 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     view.view,
-    exchange.compare,
-    exchange.export,
+    export.compare,
+    export.export,
     weights.weights,
-    upkeep.verify,
-    upkeep.pack,
-    upkeep.gc,
+    maintenance.verify,
+    maintenance.pack,
+    maintenance.gc,
     init.schema,
 ):
     app.command()(command)

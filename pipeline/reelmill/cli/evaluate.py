@@ -26,7 +26,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score anyone's predicted segments by mAP."""
-    from reelmill.progress import say
+    from reelmill.utils.progress import say
 
     protocol = {"matching": matching, "ambiguous": ambiguous, "exclude": exclude, "grid_seconds": grid_seconds}
     roles = dict(column.rpartition("=")[::2] for column in columns or ())

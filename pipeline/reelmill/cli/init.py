@@ -16,8 +16,8 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented stages.yaml."""
-    from reelmill.progress import say
     from reelmill.sources.discovery import fixed_part
+    from reelmill.utils.progress import say
 
     Project.init(videos, preset, config, overrides)
     if videos and not fixed_part(str(videos), Path()).exists():

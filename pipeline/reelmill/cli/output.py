@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reelmill.jobs import Costs
+    from reelmill.extract.jobs import Costs
 
 UNWRAPPED_COLUMNS = 1000
 

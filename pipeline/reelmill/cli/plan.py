@@ -9,8 +9,8 @@ from reelmill.errors import count
 from reelmill.project import Project
 
 if TYPE_CHECKING:
-    from reelmill.probing import Estimate
-    from reelmill.summary import Summary
+    from reelmill.extract.estimate import Estimate
+    from reelmill.extract.summary import Summary
 
 
 def plan(

@@ -23,11 +23,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Compute whatever the store still lacks."""
-    from reelmill.progress import say
+    from reelmill.utils.progress import say
 
     project = Project(config, overrides)
     if and_train:
-        from reelmill.train.training import chosen_experiments
+        from reelmill.train.experiments import chosen_experiments
 
         if shard:
             raise UserError("--train needs every shard's samples. Run `reelmill train` when all shards are done.")

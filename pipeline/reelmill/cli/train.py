@@ -7,8 +7,8 @@ from reelmill.cli.evaluate import print_maps
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import UserError
-from reelmill.files import user_path
 from reelmill.project import Project
+from reelmill.utils.files import user_path
 
 # A figure's name -> its title, and how to print it. A column that no row fills is left out.
 COLUMNS = {
@@ -29,7 +29,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train and test the experiments, from the store alone."""
-    from reelmill.train import saving
+    from reelmill.train.saved import folder as saving
 
     csv = csv and user_path(csv)
     if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
@@ -54,7 +54,7 @@ def print_results(results: dict[str, dict[str, Any]]) -> None:
 
 
 def _print_accuracies(results: dict[str, dict[str, Any]]) -> None:
-    from reelmill.train.saving import table_rows
+    from reelmill.train.saved.folder import table_rows
 
     rows = list(table_rows(results))
     columns = {name: column for name, column in COLUMNS.items() if any(name in figures for *_, figures in rows)}

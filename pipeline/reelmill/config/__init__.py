@@ -11,7 +11,7 @@ from reelmill.config.stages import Stage, read_stages
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import UserError
-from reelmill.files import user_path
+from reelmill.utils.files import user_path
 
 
 @dataclass(frozen=True)

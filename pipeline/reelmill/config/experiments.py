@@ -3,14 +3,13 @@
 import re
 from typing import Any
 
+from reelmill.config.methods import EARLY, ENCODERS, FUSIONS, LATE
 from reelmill.config.schema import Classification, Experiment, Localization
 from reelmill.config.stages import Stage, is_readable
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion, with_all_faults
-from reelmill.split_names import split_name
-from reelmill.train.encoders import ENCODERS
-from reelmill.train.fusion import EARLY, FUSIONS, LATE
+from reelmill.utils.split_names import split_name
 
 UNTRAINABLE_KINDS = ("frames", "depth", "flow")
 TASKS: dict[str, type[Experiment]] = {"classify": Classification, "localize": Localization}

@@ -6,10 +6,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from reelmill.config.experiments import SHORTHANDS, TASKS
+from reelmill.config.methods import ENCODERS, FUSIONS, LOCALIZERS
 from reelmill.config.schema import FileSettings, RunSettings
 from reelmill.operators import Consumer, installed_operators
-from reelmill.train.encoders import ENCODERS
-from reelmill.train.fusion import FUSIONS
 
 Schema = dict[str, Any]
 
@@ -38,6 +37,7 @@ def json_schema() -> Schema:
         "fusion": {"anyOf": [fusion, {"type": "array", "items": fusion}]},
         "encoder": {"anyOf": [encoder, {"type": "object", "additionalProperties": encoder}]},
     }
+    tasks["localize"]["properties"]["model"]["enum"] = list(LOCALIZERS)
     whole, section = definition(FileSettings), {"type": ["object", "null"]}
     whole["properties"] |= {
         "stages": {"type": "object", "additionalProperties": _chosen_by("op", stages) | {"required": ["op"]}},

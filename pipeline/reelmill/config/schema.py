@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from reelmill.config.methods import LOCALIZERS
+from reelmill.errors import suggestion
 from reelmill.operators import LocalPath, LocalPaths, OneOrMore, Settings, Text
 
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
@@ -126,10 +128,16 @@ class AutoSettings(Settings):
     second_stage: bool = True
 
 
+def _names_a_localizer(name: str) -> str:
+    if name not in LOCALIZERS:
+        raise ValueError(f'names no localiser: "{name}". {suggestion(name, LOCALIZERS)}')
+    return name
+
+
 class LocalizerSettings(Settings):
     """What decides a trained localiser."""
 
-    model: Literal["auto", "rpn", "mil"] = "auto"
+    model: Annotated[str, AfterValidator(_names_a_localizer)] = "auto"
     fusion: Annotated[
         Literal["early", "late"], BeforeValidator(lambda v: {"concat": "early", "mean": "late"}.get(str(v), v))
     ] = "late"

@@ -9,7 +9,7 @@ import yaml
 from reelmill.config.loader import Loader
 from reelmill.config.overrides import apply_override
 from reelmill.errors import UserError
-from reelmill.files import read_text
+from reelmill.utils.files import read_text
 
 MAX_MEGABYTES = 1
 MAX_DEPTH = 20

@@ -8,7 +8,7 @@ import av
 import cv2
 import numpy as np
 
-from reelmill.files import atomically
+from reelmill.utils.files import atomically
 
 WIDTH, HEIGHT, FRAMES, FPS = 320, 256, 32, 25
 # Pairs of COCO-17 joints.

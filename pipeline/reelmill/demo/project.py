@@ -7,7 +7,7 @@ import yaml
 from reelmill.demo.figures import ACTIONS, write_clip
 from reelmill.errors import UserError
 from reelmill.operators import installed_operators
-from reelmill.progress import say
+from reelmill.utils.progress import say
 
 HEADING = "# Written by `reelmill demo`.\n"
 CLIPS_A_CLASS, TEST_CLIPS_A_CLASS = 12, 4

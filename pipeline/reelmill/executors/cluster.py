@@ -10,14 +10,13 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from reelmill.config.schema import RunSettings
 from reelmill.errors import MachineError, UserError, count
 from reelmill.executors.node_check import NodeCheck
-from reelmill.executors.pools import Seat, seats_of
+from reelmill.executors.pools import WorkerSpec, worker_specs
 from reelmill.executors.private_ray import QUIET_SETTINGS, environment
-from reelmill.executors.resources import share_out
+from reelmill.executors.resources import Request, share_out
 from reelmill.executors.signals import guarding_signals
-from reelmill.progress import say
+from reelmill.utils.progress import say
 
 CONNECT_SECONDS = 10
 REFRESH_SECONDS = 5
@@ -59,10 +58,10 @@ def connected(address: str) -> Iterator[ModuleType]:
 
 
 class Cluster:
-    def __init__(self, ray: ModuleType, settings: RunSettings, check: NodeCheck) -> None:
+    def __init__(self, ray: ModuleType, settings: Request, check: NodeCheck) -> None:
         self.ray, self._settings, self._check = ray, settings, check
         self.home: str | None = None
-        self._seats: dict[str, list[Seat]] = {}
+        self._specs: dict[str, list[WorkerSpec]] = {}
         self._nodes: dict[str, Node] = {}
         self._checks: dict[str, Any] = {}
         self._begin_checks()
@@ -74,25 +73,25 @@ class Cluster:
         if problems:
             cure = "Every node needs reelmill, and the videos, the weights and the store at the same paths."
             raise UserError("\n".join([*problems[:10], cure]))
-        self._refreshed = self._last_had_seats = time.monotonic()
+        self._refreshed = self._last_had_workers = time.monotonic()
 
     def __str__(self) -> str:
-        on_gpus = sum(seat.device.is_gpu for seat in self._all_seats)
-        return f"{count(len(self._all_seats), 'worker')} on {count(len(self._seats), 'node')}, {on_gpus} on GPUs"
+        on_gpus = sum(spec.device.is_gpu for spec in self._all_specs)
+        return f"{count(len(self._all_specs), 'worker')} on {count(len(self._specs), 'node')}, {on_gpus} on GPUs"
 
-    def seats(self) -> list[Seat]:
+    def specs(self) -> list[WorkerSpec]:
         if time.monotonic() - self._refreshed > REFRESH_SECONDS:
             self._refreshed = time.monotonic()
             for problem in self._end_checks():
                 say(f"{problem} It gets no work.")
             self._begin_checks()
-            self._last_had_seats = self._refreshed if self._seats else self._last_had_seats
-            if self._refreshed - self._last_had_seats > EMPTY_SECONDS:
+            self._last_had_workers = self._refreshed if self._specs else self._last_had_workers
+            if self._refreshed - self._last_had_workers > EMPTY_SECONDS:
                 raise MachineError("The cluster has no usable node left. Finished work is safe: run again.")
-        return self._all_seats
+        return self._all_specs
 
-    def placement(self, seat: Seat) -> dict[str, Any]:
-        return {"num_cpus": seat.device.threads, "num_gpus": seat.gpu_share, **self._on(seat.node)}
+    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
+        return {"num_cpus": spec.device.threads, "num_gpus": spec.gpu_share, **self._on(spec.node)}
 
     def is_sound(self, node: str) -> bool:
         # Its files may have changed since, and that is no fault of the node's.
@@ -100,15 +99,15 @@ class Cluster:
         return bool(self.ray.wait([check], timeout=LATER_CHECK_SECONDS)[0]) and isinstance(self._answer(check), int)
 
     def retire(self, node: str, reason: str) -> None:
-        if self._seats.keys() == {node} and self.is_sound(node):
+        if self._specs.keys() == {node} and self.is_sound(node):
             raise MachineError(reason)
-        if node in self._seats:
+        if node in self._specs:
             self._drop(node, f"gets no more work. {reason}")
 
     def _begin_checks(self) -> None:
         for node in self.ray.nodes():
             node_id = node["NodeID"]
-            if not node["Alive"] and node_id in self._seats:
+            if not node["Alive"] and node_id in self._specs:
                 self._drop(node_id, "has left the cluster.")
             elif node["Alive"] and node_id not in self._nodes and self._suits(node["Resources"]):
                 self._nodes[node_id], self._checks[node_id] = node, self._submit(node_id, self._check)
@@ -118,8 +117,8 @@ class Cluster:
         return has_device and resources.get("CPU", 0) >= (self._settings.threads or 1)
 
     def _drop(self, node: str, news: str) -> None:
-        del self._seats[node]
-        self._list_seats()
+        del self._specs[node]
+        self._list_specs()
         say(f"{self._name(node)} {news}")
 
     def _end_checks(self) -> list[str]:
@@ -131,14 +130,14 @@ class Cluster:
                 continue
             cpus, gpus = int(resources["CPU"]), 0 if self._settings.device == "cpu" else int(resources.get("GPU", 0))
             room = cpus // (self._settings.threads or 1)
-            self._seats[node_id] = seats_of(node_id, share_out(self._settings, room, cpus, gpus, answer))
-        self._list_seats()
+            self._specs[node_id] = worker_specs(node_id, share_out(self._settings, room, cpus, gpus, answer))
+        self._list_specs()
         return problems
 
-    def _list_seats(self) -> None:
-        """GPUs first, since a short run may not need every seat."""
-        seats = (seat for seats in self._seats.values() for seat in seats)
-        self._all_seats = sorted(seats, key=lambda seat: (not seat.device.is_gpu, seat.number))
+    def _list_specs(self) -> None:
+        """GPUs first, since a short run may not need every worker."""
+        specs = (spec for specs in self._specs.values() for spec in specs)
+        self._all_specs = sorted(specs, key=lambda spec: (not spec.device.is_gpu, spec.number))
 
     def _submit(self, node: str, check: NodeCheck) -> Any:
         return self.ray.remote(NodeCheck.__call__).options(num_cpus=0, max_retries=0, **self._on(node)).remote(check)

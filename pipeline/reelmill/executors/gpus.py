@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reelmill.errors import MachineError, UserError
 from reelmill.operators import Device
-from reelmill.progress import say
+from reelmill.utils.progress import say
 
 
 def usable_gpus(wish: str) -> int:

@@ -15,7 +15,7 @@ class NodeCheck:
     """Made by the driver, and called on the node. The result is the node's usable memory, or what is wrong."""
 
     # A folder that the driver has only just made, so that a copy of the store does not pass for the store.
-    workshop: Path
+    temp_folder: Path
     # Each file that the node must read, with its size.
     files: dict[Path, int | None]
     operators: tuple[str, ...]
@@ -26,12 +26,12 @@ class NodeCheck:
             return f"has reelmill {version('reelmill')}, and the driver has {self.reelmill_version}"
         if missing := set(self.operators) - installed_operators().keys():
             return f"lacks the operator {min(missing)}"
-        if not self.workshop.is_dir():
-            return f"does not see the store {self.workshop.parents[1]}"
+        if not self.temp_folder.is_dir():
+            return f"does not see the store {self.temp_folder.parents[1]}"
         try:
-            tempfile.TemporaryFile(dir=self.workshop).close()
+            tempfile.TemporaryFile(dir=self.temp_folder).close()
         except OSError as error:
-            return f"cannot write to the store {self.workshop.parents[1]} ({error.strerror})"
+            return f"cannot write to the store {self.temp_folder.parents[1]} ({error.strerror})"
         for path, size_bytes in self.files.items():
             if not os.access(path, os.R_OK):
                 return f"cannot read {path}"

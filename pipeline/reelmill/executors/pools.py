@@ -10,7 +10,7 @@ from reelmill.executors.resources import Allocation
 from reelmill.operators import Device
 
 
-class Seat(NamedTuple):
+class WorkerSpec(NamedTuple):
     """Room for one worker."""
 
     node: str
@@ -19,8 +19,8 @@ class Seat(NamedTuple):
     gpu_share: float
 
 
-def seats_of(node: str, allocation: Allocation) -> list[Seat]:
-    return [Seat(node, number, allocation.device, allocation.gpu_share) for number in range(allocation.workers)]
+def worker_specs(node: str, allocation: Allocation) -> list[WorkerSpec]:
+    return [WorkerSpec(node, number, allocation.device, allocation.gpu_share) for number in range(allocation.workers)]
 
 
 class Pool(Protocol):
@@ -28,10 +28,10 @@ class Pool(Protocol):
     # What a worker's HOME must be reset to.
     home: str | None
 
-    def seats(self) -> list[Seat]:
+    def specs(self) -> list[WorkerSpec]:
         """As of now: nodes come and go."""
 
-    def placement(self, seat: Seat) -> dict[str, Any]:
+    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
         """Ray's options for an actor."""
 
     def is_sound(self, node: str) -> bool:
@@ -48,13 +48,13 @@ class ThisMachine:
 
     def __post_init__(self) -> None:
         self.home: str | None = str(Path.home())
-        self._seats = seats_of("", self.allocation)
+        self._specs = worker_specs("", self.allocation)
 
-    def seats(self) -> list[Seat]:
-        return self._seats
+    def specs(self) -> list[WorkerSpec]:
+        return self._specs
 
-    def placement(self, seat: Seat) -> dict[str, Any]:
-        return {"num_cpus": 1, "num_gpus": seat.gpu_share}
+    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
+        return {"num_cpus": 1, "num_gpus": spec.gpu_share}
 
     def is_sound(self, node: str) -> bool:
         return any(each["Alive"] for each in self.ray.nodes())

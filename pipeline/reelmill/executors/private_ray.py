@@ -59,8 +59,8 @@ def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
         raise UserError("Ray is already imported, so it can no longer be kept off the network. Run inline instead.")
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= MAX_TEMP_FOLDER_LENGTH else "/tmp"
     folder = tempfile.mkdtemp(prefix="rm", dir=parent)
-    undertaker = [sys.executable, "-P", str(Path(__file__).with_name("undertaker.py")), folder]
-    with subprocess.Popen(undertaker, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
+    cleanup = [sys.executable, "-P", str(Path(__file__).with_name("ray_cleanup.py")), folder]
+    with subprocess.Popen(cleanup, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
         token_path = Path(folder, "token")
         token_path.touch(mode=0o600)
         token_path.write_text(_TOKEN)

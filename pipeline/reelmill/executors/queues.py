@@ -7,7 +7,7 @@ from reelmill.operators import Device
 
 
 class Queue(Protocol):
-    """It may gain jobs whenever an outcome has been handed back."""
+    """It may gain jobs whenever a result has been handed back."""
 
     def waiting(self) -> int: ...
 

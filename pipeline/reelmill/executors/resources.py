@@ -4,10 +4,10 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
-from reelmill.config.schema import RunSettings
 from reelmill.errors import count
 from reelmill.executors.gpus import usable_gpus
 from reelmill.operators import Device
@@ -17,6 +17,19 @@ BYTES_PER_WORKER = 2 * 1024**3
 WORKERS_PER_GPU = 4
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+class Request(Protocol):
+    """What the user asks for. None leaves it to the machine."""
+
+    @property
+    def workers(self) -> int | None: ...
+
+    @property
+    def threads(self) -> int | None: ...
+
+    @property
+    def device(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -59,12 +72,12 @@ def usable_memory_bytes() -> int:
     return min(filter(None, limits))
 
 
-def allocate(settings: RunSettings, jobs: int) -> Allocation:
+def allocate(settings: Request, jobs: int) -> Allocation:
     """On this machine."""
     return share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), usable_memory_bytes())
 
 
-def share_out(settings: RunSettings, jobs: int, cpus: int, gpus: int, memory_bytes: int) -> Allocation:
+def share_out(settings: Request, jobs: int, cpus: int, gpus: int, memory_bytes: int) -> Allocation:
     """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
     affordable = min(cpus // (settings.threads or 1), memory_bytes // BYTES_PER_WORKER)
     if affordable > gpus > 0:

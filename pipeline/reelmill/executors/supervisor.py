@@ -10,9 +10,9 @@ from typing import Any
 
 from reelmill.errors import MachineError
 from reelmill.executors.actor import Actor, Runner
-from reelmill.executors.pools import Pool, Seat
+from reelmill.executors.pools import Pool, WorkerSpec
 from reelmill.executors.queues import Queue
-from reelmill.executors.slots import START_SECONDS, Attempt, Lost, Slot
+from reelmill.executors.worker_handle import START_SECONDS, JobState, Lost, WorkerHandle
 from reelmill.operators import Device
 
 POLL_SECONDS, BRIEF_SECONDS = 0.5, 0.02
@@ -32,16 +32,16 @@ class Supervisor:
     # Jobs with equal needs are prepared for only once on each worker.
     needs: Callable[[Any], Hashable] = lambda _: None
     # Where workers leave their crash reports.
-    workshop: Path | None = None
-    # Whether an outcome is a failure that the machine may have caused.
+    temp_folder: Path | None = None
+    # Whether an result is a failure that the machine may have caused.
     is_suspect: Callable[[Any], bool] = lambda _: False
 
     def __post_init__(self) -> None:
         self._ray = self.pool.ray
         # The second thread answers for the heartbeat while the first works.
         self._actor_class = self._ray.remote(max_concurrency=2)(Actor)
-        self._slots: dict[Seat, Slot] = {}
-        self._again: list[Attempt] = []
+        self._workers: dict[WorkerSpec, WorkerHandle] = {}
+        self._again: list[JobState] = []
         self._failed_starts = Counter[str]()
         # By node: its failures in a row, and how many successes there had been anywhere before the first.
         self._streaks: dict[str, tuple[int, int]] = {}
@@ -49,109 +49,109 @@ class Supervisor:
         self._polled = time.monotonic()
 
     def run(self, queue: Queue) -> Iterator[tuple[Any, Any]]:
-        """Yield each job with its outcome, or with `Lost`, as they finish."""
-        while queue.waiting() or self._again or any(slot.attempt for slot in self._slots.values()):
+        """Yield each job with its result, or with `Lost`, as they finish."""
+        while queue.waiting() or self._again or any(worker.state for worker in self._workers.values()):
             is_starved = self._hand_out(queue)
             self._start_workers(queue.waiting() + len(self._again))
-            for slot, outcome in self._events(BRIEF_SECONDS if is_starved else POLL_SECONDS):
-                attempt, slot.attempt, slot.awaited = slot.attempt, None, None
-                slot.last_progress = time.monotonic()
-                if isinstance(outcome, Lost | MachineError):
-                    outcome = self._replace(slot, attempt, outcome)
-                    yield from [(attempt.job, outcome)] if attempt and outcome else []
-                elif attempt:
-                    self._tally(slot.seat.node, self.is_suspect(outcome))
-                    yield attempt.job, outcome
+            for worker, result in self._events(BRIEF_SECONDS if is_starved else POLL_SECONDS):
+                state, worker.state, worker.awaited = worker.state, None, None
+                worker.last_progress = time.monotonic()
+                if isinstance(result, Lost | MachineError):
+                    result = self._replace(worker, state, result)
+                    yield from [(state.job, result)] if state and result else []
+                elif state:
+                    self._tally(worker.spec.node, self.is_suspect(result))
+                    yield state.job, result
                 else:
-                    slot.has_started, self._failed_starts[slot.seat.node] = True, 0
+                    worker.has_started, self._failed_starts[worker.spec.node] = True, 0
 
     def _hand_out(self, queue: Queue) -> bool:
         """Whether a worker is idle though jobs are on their way."""
         unwanted: set[bool] = set()
-        for slot in self._slots.values():
-            device = slot.seat.device
-            if slot.awaited or (device.is_gpu in unwanted and not self._again):
+        for worker in self._workers.values():
+            device = worker.spec.device
+            if worker.awaited or (device.is_gpu in unwanted and not self._again):
                 continue
-            if attempt := next((each for each in self._again if self._suits(each, slot.seat)), None):
-                self._again.remove(attempt)
+            if state := next((each for each in self._again if self._suits(each, worker.spec)), None):
+                self._again.remove(state)
             elif (job := queue.take(device)) is not None:
-                attempt = Attempt(job, device)
+                state = JobState(job, device)
             else:
                 unwanted.add(device.is_gpu)
                 continue
-            slot.begin(attempt, self.needs(attempt.job))
+            worker.begin(state, self.needs(state.job))
         return bool(unwanted and queue.waiting())
 
-    def _suits(self, attempt: Attempt, seat: Seat) -> bool:
+    def _suits(self, state: JobState, spec: WorkerSpec) -> bool:
         """A second try belongs on another node, and a GPU's job on a GPU, where there are such."""
-        able = [each for each in self.pool.seats() if each.device.is_gpu >= attempt.device.is_gpu]
-        if able and seat.device.is_gpu < attempt.device.is_gpu:
+        able = [each for each in self.pool.specs() if each.device.is_gpu >= state.device.is_gpu]
+        if able and spec.device.is_gpu < state.device.is_gpu:
             return False
-        is_patient = time.monotonic() - attempt.since < START_SECONDS
-        return not (seat.node == attempt.node and is_patient and any(each.node != seat.node for each in able))
+        is_patient = time.monotonic() - state.since < START_SECONDS
+        return not (spec.node == state.node and is_patient and any(each.node != spec.node for each in able))
 
     def _start_workers(self, jobs: int) -> None:
         """A worker gets a job only once it runs, so none waits for resources that another user holds."""
-        seats, recently = self.pool.seats(), time.monotonic() - PATIENCE_SECONDS
+        specs, recently = self.pool.specs(), time.monotonic() - PATIENCE_SECONDS
         spare = Counter(
-            s.seat.device.is_gpu for s in self._slots.values() if not s.attempt and s.last_progress > recently
+            s.spec.device.is_gpu for s in self._workers.values() if not s.state and s.last_progress > recently
         )
-        for seat in seats if jobs else ():
-            if seat not in self._slots and spare[seat.device.is_gpu] < jobs:
-                spare[seat.device.is_gpu] += 1
-                report = self.workshop and self.workshop / f"crash-{secrets.token_hex(6)}.txt"
-                actor = self._actor_class.options(**self.pool.placement(seat)).remote(
-                    self.make_runner, seat.device, self.pool.home, report
+        for spec in specs if jobs else ():
+            if spec not in self._workers and spare[spec.device.is_gpu] < jobs:
+                spare[spec.device.is_gpu] += 1
+                report = self.temp_folder and self.temp_folder / f"crash-{secrets.token_hex(6)}.txt"
+                actor = self._actor_class.options(**self.pool.placement(spec)).remote(
+                    self.make_runner, spec.device, self.pool.home, report
                 )
-                self._slots[seat] = Slot(self._ray, seat, actor, report, actor.heartbeat.remote())
+                self._workers[spec] = WorkerHandle(self._ray, spec, actor, report, actor.heartbeat.remote())
 
-    def _events(self, timeout: float) -> Iterator[tuple[Slot, Any]]:
-        awaited = {slot.awaited: slot for slot in self._slots.values() if slot.awaited}
+    def _events(self, timeout: float) -> Iterator[tuple[WorkerHandle, Any]]:
+        awaited = {worker.awaited: worker for worker in self._workers.values() if worker.awaited}
         if not awaited:
             time.sleep(timeout)
             return
         finished = self._ray.wait(list(awaited), timeout=timeout)[0]
         if finished and len(awaited) > 2:
             finished = self._ray.wait(list(awaited), num_returns=len(awaited), timeout=0)[0]
-        for slot in map(awaited.pop, finished):
-            if self._slots.get(slot.seat) is slot:
-                yield slot, slot.collect()
+        for worker in map(awaited.pop, finished):
+            if self._workers.get(worker.spec) is worker:
+                yield worker, worker.collect()
         if time.monotonic() - self._polled >= POLL_SECONDS:
             # Time in which this process was suspended says nothing of the workers.
             away_seconds, self._polled = max(0, time.monotonic() - self._polled - 4 * POLL_SECONDS), time.monotonic()
-            for slot in self._slots.values():
-                slot.last_progress = min(slot.last_progress + away_seconds, self._polled)
-            for slot in awaited.values():
-                if self._slots.get(slot.seat) is slot and not slot.has_started:
-                    self._check_start(slot)
-                if self._slots.get(slot.seat) is slot and slot.attempt and slot.has_stalled(self.stall_seconds):
+            for worker in self._workers.values():
+                worker.last_progress = min(worker.last_progress + away_seconds, self._polled)
+            for worker in awaited.values():
+                if self._workers.get(worker.spec) is worker and not worker.has_started:
+                    self._check_start(worker)
+                if self._workers.get(worker.spec) is worker and worker.state and worker.has_stalled(self.stall_seconds):
                     reason = f"it made no progress for {self.stall_seconds:g} s (run.stall_seconds)"
-                    yield slot, Lost(reason, may_be_own_fault=slot.preparing is None)
+                    yield worker, Lost(reason, may_be_own_fault=worker.preparing is None)
 
-    def _replace(self, slot: Slot, attempt: Attempt | None, loss: Lost | MachineError) -> Lost | None:
+    def _replace(self, worker: WorkerHandle, state: JobState | None, loss: Lost | MachineError) -> Lost | None:
         """Remove the worker, and its node if that is at fault. The result is for a job that is given up."""
-        node = slot.seat.node
-        self._remove(slot)
-        self._failed_starts[node] += not slot.has_started
+        node = worker.spec.node
+        self._remove(worker)
+        self._failed_starts[node] += not worker.has_started
         if isinstance(loss, MachineError):
             # On a second node, it is not the nodes' fault.
-            if attempt and attempt.has_met_bad_machine:
+            if state and state.has_met_bad_machine:
                 raise loss
             self._retire(node, str(loss))
-            if attempt:
-                attempt.has_met_bad_machine = True
+            if state:
+                state.has_met_bad_machine = True
         elif not self.pool.is_sound(node):
             self._retire(node, "Ray lost touch with it. Finished work is safe.")
         elif self._failed_starts[node] >= MAX_FAILED_STARTS:
             self._retire(node, "Workers die as they start. Check the memory and the installation.")
-        elif attempt:
+        elif state:
             self._tally(node, has_failed=True)
-            attempt.losses.append(loss)
-            attempt.node, attempt.since = node, time.monotonic()
-            faults = sum(each.may_be_own_fault for each in attempt.losses)
-            if faults == MAX_FAULTS or len(attempt.losses) - faults == MAX_KILLS:
+            state.losses.append(loss)
+            state.node, state.since = node, time.monotonic()
+            faults = sum(each.may_be_own_fault for each in state.losses)
+            if faults == MAX_FAULTS or len(state.losses) - faults == MAX_KILLS:
                 return loss
-        self._again += [attempt] if attempt else []
+        self._again += [state] if state else []
         return None
 
     def _tally(self, node: str, has_failed: bool) -> None:
@@ -163,16 +163,16 @@ class Supervisor:
         elif has_failed:
             self._streaks[node] = failures + 1, successes
 
-    def _check_start(self, slot: Slot) -> None:
-        node, is_late = slot.seat.node, time.monotonic() - slot.last_progress > START_SECONDS
-        if is_late and not any(other.has_started for other in self._slots.values() if other.seat.node == node):
+    def _check_start(self, worker: WorkerHandle) -> None:
+        node, is_late = worker.spec.node, time.monotonic() - worker.last_progress > START_SECONDS
+        if is_late and not any(other.has_started for other in self._workers.values() if other.spec.node == node):
             self._retire(node, f"No worker started in {START_SECONDS} s. Do other jobs hold its CPUs or GPUs?")
 
     def _retire(self, node: str, reason: str) -> None:
         self.pool.retire(node, reason)
-        for slot in [slot for slot in self._slots.values() if slot.seat.node == node]:
-            self._remove(slot)
-            self._again += [slot.attempt] if slot.attempt else []
+        for worker in [worker for worker in self._workers.values() if worker.spec.node == node]:
+            self._remove(worker)
+            self._again += [worker.state] if worker.state else []
 
-    def _remove(self, slot: Slot) -> None:
-        self._ray.kill(self._slots.pop(slot.seat).actor)
+    def _remove(self, worker: WorkerHandle) -> None:
+        self._ray.kill(self._workers.pop(worker.spec).actor)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reelmill.errors import NotFoundError, UserError, listing, suggestion
-from reelmill.files import user_path
 from reelmill.labels import activitynet, csv_file, hmdb51, kinetics, ntu, thumos14, ucf101
 from reelmill.labels.class_folders import read_class_folders
 from reelmill.labels.class_names import one_class_each, with_one_spelling
@@ -14,7 +13,8 @@ from reelmill.labels.entry import Entry
 from reelmill.labels.reading import Reading
 from reelmill.labels.splits import check_splits
 from reelmill.sources.lookup import SampleLookup
-from reelmill.split_names import split_among_words, split_in_name
+from reelmill.utils.files import user_path
+from reelmill.utils.split_names import split_among_words, split_in_name
 
 # Each has `recognises(path)` and `read(path)`. The first that recognises a path reads it. Any other file is a table.
 FORMATS = (ucf101, hmdb51, thumos14, activitynet, kinetics)

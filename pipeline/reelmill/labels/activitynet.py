@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from reelmill.errors import UserError
-from reelmill.files import read_text
 from reelmill.labels.entry import Entry
 from reelmill.labels.times import read_segment
-from reelmill.split_names import split_name
-from reelmill.tables import MAX_MEGABYTES
+from reelmill.utils.files import read_text
+from reelmill.utils.split_names import split_name
+from reelmill.utils.tables import MAX_MEGABYTES
 
 
 def recognises(path: Path) -> bool:

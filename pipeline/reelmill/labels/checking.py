@@ -4,7 +4,7 @@ from reelmill.config import Config
 from reelmill.errors import count, listing, with_all_faults
 from reelmill.labels import load_labels
 from reelmill.labels.reading import Reading
-from reelmill.split_names import UNUSED
+from reelmill.utils.split_names import UNUSED
 
 
 def check_labels(config: Config, samples: dict[str, str]) -> list[str]:

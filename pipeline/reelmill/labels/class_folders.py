@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
-from reelmill.split_names import split_in_name
+from reelmill.utils.split_names import split_in_name
 
 # UCF101 cuts several clips from one video, and says so in their names.
 UCF101_GROUP = re.compile(r"(v_\w+_g\d\d)_c\d\d$")

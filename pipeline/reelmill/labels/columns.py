@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from reelmill.errors import UserError, listing, suggestion
-from reelmill.files import read_text
 from reelmill.labels import titles
 from reelmill.labels.reading import Reading
-from reelmill.split_names import SPLITS, UNUSED, split_name
-from reelmill.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATORS, Table, read_table, title_words
+from reelmill.utils.files import read_text
+from reelmill.utils.split_names import SPLITS, UNUSED, split_name
+from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATORS, Table, read_table, title_words
 
 TIME_ROLES = ("start", "end", "duration")
 UNITS_BY_PRECISION = ("seconds", "milliseconds", "minutes", "frames")

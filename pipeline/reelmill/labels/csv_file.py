@@ -14,8 +14,8 @@ from reelmill.labels.groups import group_numbers
 from reelmill.labels.reading import Reading
 from reelmill.labels.times import checked_segment, read_seconds
 from reelmill.labels.titles import unit_of
-from reelmill.split_names import split_name
-from reelmill.tables import title_words
+from reelmill.utils.split_names import split_name
+from reelmill.utils.tables import title_words
 
 REQUIRED = ("video", "label")
 

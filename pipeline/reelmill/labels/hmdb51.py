@@ -6,8 +6,8 @@ from pathlib import Path
 
 from reelmill.errors import UserError, listing
 from reelmill.labels.entry import Entry
-from reelmill.split_names import UNUSED
-from reelmill.tables import numbered_words
+from reelmill.utils.split_names import UNUSED
+from reelmill.utils.tables import numbered_words
 
 LIST_NAME = re.compile(r"(?!\.)(.+)_test_split(\d+)\.txt", re.IGNORECASE)
 SPLITS = {"1": "train", "2": "test", "0": UNUSED}

@@ -7,8 +7,8 @@ from pathlib import Path
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
 from reelmill.labels.times import read_segment
-from reelmill.split_names import split_name
-from reelmill.tables import read_table, title_words
+from reelmill.utils.split_names import split_name
+from reelmill.utils.tables import read_table, title_words
 
 COLUMNS = ("label", "youtube_id", "time_start", "time_end")
 

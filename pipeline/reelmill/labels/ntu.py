@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from reelmill.labels.entry import Entry
-from reelmill.split_names import UNUSED
-from reelmill.tables import numbered_words
+from reelmill.utils.split_names import UNUSED
+from reelmill.utils.tables import numbered_words
 
 NAME = re.compile(r"S(\d{3})C(\d{3})P(\d{3})R\d{3}A(\d{3})", re.IGNORECASE)
 MAX_HEADING_LINES = 3

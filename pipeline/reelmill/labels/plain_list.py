@@ -6,8 +6,8 @@ from pathlib import Path
 
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
-from reelmill.sources.file_kinds import VIDEO_SUFFIXES
-from reelmill.tables import MAX_ROWS_ABOVE_HEADER, numbered_words
+from reelmill.utils.file_kinds import VIDEO_SUFFIXES
+from reelmill.utils.tables import MAX_ROWS_ABOVE_HEADER, numbered_words
 
 SUFFIXES = "|".join(re.escape(suffix) for suffix in sorted({*VIDEO_SUFFIXES, ".npy", ".npz", ".csv", ".pkl", ".wav"}))
 SEPARATOR = r'"?(?: ?[,;|] ?| )"?'

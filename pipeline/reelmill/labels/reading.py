@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from reelmill.config import Config
 from reelmill.config.schema import Classification
-from reelmill.split_names import split_name
+from reelmill.utils.split_names import split_name
 
 
 @dataclass

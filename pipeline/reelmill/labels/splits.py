@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
-from reelmill.split_names import SPLITS, UNUSED
+from reelmill.utils.split_names import SPLITS, UNUSED
 
 # A split that resembles another and is this many times smaller is a typo.
 TYPO_RARITY = 4

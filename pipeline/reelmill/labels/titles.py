@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reelmill.tables import title_words
+from reelmill.utils.tables import title_words
 
 
 def _words(text: str) -> frozenset[str]:

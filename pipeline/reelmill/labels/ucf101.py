@@ -7,7 +7,7 @@ from pathlib import Path
 from reelmill.errors import UserError, listing
 from reelmill.labels.class_folders import UCF101_GROUP
 from reelmill.labels.entry import Entry
-from reelmill.tables import numbered_words
+from reelmill.utils.tables import numbered_words
 
 LIST_NAME = re.compile(r"(?:train|test)list(\d+)\.txt", re.IGNORECASE)
 

@@ -1,6 +1,5 @@
 """Commented configs for the field's recipes. A new one is a YAML file in this folder."""
 
-import io
 import json
 import os
 from collections.abc import Sequence
@@ -16,7 +15,9 @@ SCHEMA_NAME = "stages.schema.json"
 
 def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequence[str]) -> None:
     """With the schema beside it, for editors. No file is ever replaced."""
+    # Not at the top, because `--help` lists the presets and must be instant.
     from reelmill.config import load_config
+    from reelmill.config.editing import with_overrides
     from reelmill.config.json_schema import json_schema
 
     name = preset.lower().replace("-", "_")
@@ -26,7 +27,7 @@ def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequen
         place = str(videos) if videos.is_absolute() else os.path.relpath(videos, path.parent)
         overrides = [f"videos={json.dumps(place, ensure_ascii=False)}", *overrides]
     load_config(FOLDER / f"{name}.yaml", overrides)
-    text = _edited((FOLDER / f"{name}.yaml").read_text(encoding="utf-8"), overrides)
+    text = with_overrides((FOLDER / f"{name}.yaml").read_text(encoding="utf-8"), overrides)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -35,20 +36,3 @@ def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequen
             path.with_name(SCHEMA_NAME).write_text(json.dumps(json_schema()))
     except OSError as error:
         raise UserError(f"{path} was not written: {error.strerror}. Edit it, or name another file with -c.") from None
-
-
-def _edited(text: str, overrides: Sequence[str]) -> str:
-    """Unlike PyYAML, ruamel keeps the comments."""
-    from ruamel.yaml import YAML
-
-    from reelmill.config.overrides import apply_override
-
-    yaml, edited = YAML(), io.StringIO()
-    yaml.width, yaml.preserve_quotes = 1000, True
-    content = yaml.load(text)
-    for override in overrides:
-        apply_override(content, override)
-    # As it will be read, so that a text such as "no" is quoted.
-    yaml.version = (1, 1)
-    yaml.dump(content, edited)
-    return edited.getvalue().removeprefix("%YAML 1.1\n---\n")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from reelmill.skeletons import LAYOUTS, limbs_of
+from reelmill.utils.skeletons import LAYOUTS, limbs_of
 
 PEOPLE_COLOURS = ((255, 176, 0), (0, 200, 255), (255, 90, 160), (120, 230, 90))
 MIN_SCORE = 0.2

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reelmill.files import atomically
+from reelmill.utils.files import atomically
 
 # Every page begins so, which tells ours from a file that must not be replaced.
 OPENING = b"<!doctype html>\n<!-- Written by reelmill. -->"

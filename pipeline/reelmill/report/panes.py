@@ -8,11 +8,11 @@ import numpy as np
 
 from reelmill.config import Config
 from reelmill.errors import UserError
-from reelmill.replay import replay
 from reelmill.report import drawing
 from reelmill.report.films import HEIGHT, Span, film, shown_rows
 from reelmill.sources.catalog import Item
 from reelmill.store.stream import Stream
+from reelmill.workspace.source_rows import source_rows
 
 Pictures = Iterator[tuple[float, np.ndarray]]
 SPEED_ROWS = 30
@@ -84,5 +84,5 @@ class Panes:
         )
 
     def _frames(self, stage: str) -> Pictures:
-        for _, blocks in replay(self.config, stage, {self.sample_id: self.items[stage]}):
+        for _, blocks in source_rows(self.config, stage, {self.sample_id: self.items[stage]}):
             yield from shown_rows(blocks, self.span)

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reelmill.alignment import rows_at
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.labels import load_labels
 from reelmill.labels.reading import Reading
-from reelmill.reader import Features
 from reelmill.report.drawing import feature_picture, png
 from reelmill.report.films import Span
 from reelmill.store.stream import Stream
+from reelmill.workspace.alignment import rows_at
+from reelmill.workspace.reader import Features
 
 COLUMNS = 1200
 MAX_CLASSES = 8
@@ -51,10 +51,10 @@ def strip(stage: str, stream: Stream, span: Span) -> Strip:
 
 def lanes(config: Config, features: Features, experiment: str, sample_id: str) -> list[Lane]:
     """The true classes, and then those that are most activated."""
+    from reelmill.train.classify.predicting import saved_localizers
     from reelmill.train.localize.fitting import find_segments, mean_activations
     from reelmill.train.localize.sequences import Videos
-    from reelmill.train.predicting import saved_localizers
-    from reelmill.train.saved import SavedExperiment, latest_folder
+    from reelmill.train.saved.new_samples import SavedExperiment, latest_folder
 
     saved = SavedExperiment(latest_folder(config, experiment), config.run, inline=True)
     if any(name not in features or features[name].key != key for name, key in saved.record["keys"].items()):

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reelmill.files import read_json
-from reelmill.progress import say
 from reelmill.report.pages import write_page
-from reelmill.train.saving import RECORD, table_rows
+from reelmill.train.saved.folder import RECORD, table_rows
+from reelmill.utils.files import read_json
+from reelmill.utils.progress import say
 
 REPORT = "report.html"
 MAX_CLASSES, MAX_EDGES, MAX_MISTAKES = 40, 150, 20

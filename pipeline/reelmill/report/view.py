@@ -11,15 +11,15 @@ from reelmill.config import Config
 from reelmill.config.schema import Localization
 from reelmill.config.stages import chain_to
 from reelmill.errors import MachineError, UserError, suggestion
-from reelmill.progress import say
-from reelmill.reader import Features
 from reelmill.report.films import Span
 from reelmill.report.pages import OPENING, write_page
 from reelmill.report.panes import Pane, Panes
 from reelmill.report.tracks import lanes, strip
 from reelmill.sources.lookup import SampleLookup
 from reelmill.store.stream import Stream
-from reelmill.train.inputs import form_of
+from reelmill.train.data.inputs import form_of
+from reelmill.utils.progress import say
+from reelmill.workspace.reader import Features
 
 MAX_NAME_LENGTH = 150
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from reelmill.errors import SampleError, UserError, listing
-from reelmill.files import Stamp, file_digest, user_path
 from reelmill.sources.archives.archive import Archive
 from reelmill.sources.archives.index import Index, Packed
 from reelmill.sources.archives.walk import unpacked_name
 from reelmill.sources.discovery import Discovery, FoundArchive, FoundFile
 from reelmill.sources.ids import assign_ids
+from reelmill.utils.files import Stamp, file_digest, user_path
 
 HASHING_THREADS = 8
 

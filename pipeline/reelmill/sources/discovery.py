@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from reelmill.errors import UserError
-from reelmill.files import read_text, url_problem, user_path
 from reelmill.sources.archives.archive import Archive, ArchiveFinder, may_be_archive, stem_of
 from reelmill.sources.archives.index import Packed
-from reelmill.sources.file_kinds import why_ignored
 from reelmill.sources.image_folders import frames_in, image_series
+from reelmill.utils.file_kinds import why_ignored
+from reelmill.utils.files import read_text, url_problem, user_path
 
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 MAX_LIST_MEGABYTES = 500

@@ -7,7 +7,7 @@ from collections import Counter
 
 from reelmill.errors import UserError
 from reelmill.sources.discovery import FoundFile
-from reelmill.split_names import split_in_name
+from reelmill.utils.split_names import split_in_name
 
 
 def normalised(name: str) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from reelmill.errors import NotFoundError, listing
-from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.sources.ids import normalised
+from reelmill.utils.file_kinds import VIDEO_SUFFIXES
 
 # NTU RGB+D and UTD-MHAD end a file's name with its modality.
 MODALITY = re.compile(r"_(rgb|colou?r|depth|ir|skeleton|inertial)$")

@@ -7,12 +7,12 @@ from itertools import count, groupby
 from pathlib import Path
 
 from reelmill.errors import raise_disk_fault
-from reelmill.files import Stamp
 from reelmill.sources.archives.archive import Archive, format_of
 from reelmill.sources.archives.index import Packed, blaming
 from reelmill.sources.archives.member import DamagedArchiveError, Member
 from reelmill.sources.archives.walk import Place, Walk
 from reelmill.sources.catalog import Item
+from reelmill.utils.files import Stamp
 
 _numbers = count()
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from reelmill.errors import UserError
-from reelmill.files import read_json, write_json
 from reelmill.store.layout import Store
+from reelmill.utils.files import read_json, write_json
 
 
 class Failure(NamedTuple):

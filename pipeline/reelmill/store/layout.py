@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reelmill.errors import DamagedStreamError, MachineError, UserError
-from reelmill.files import names_in, write_json
 from reelmill.store import packs
+from reelmill.utils.files import names_in, write_json
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ class Contents(NamedTuple):
 class Store:
     root: Path
     # Where unfinished files lie: a run's own folder, so that none outlives it. By default, beside their targets.
-    workshop: Path | None = None
+    temp_folder: Path | None = None
 
     def stage_folder(self, key: str) -> Path:
         return self.root / "streams" / key
@@ -83,7 +83,7 @@ class Store:
     def failed_contents(self, key: str) -> set[str]:
         return _stems(_names_below(self.root / "failures" / key), ".json")
 
-    def parts_folder(self, key: str, content: str) -> Path:
+    def segments_folder(self, key: str, content: str) -> Path:
         return self.root / f"parts/{key}/{content}"
 
     @property

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import psutil
 
-from reelmill.files import json_digest, names_in
 from reelmill.store.layout import Store
+from reelmill.utils.files import json_digest, names_in
 
 RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
 RENEW_SECONDS = 30
@@ -42,7 +42,7 @@ def _process_table() -> str:
 
 @contextmanager
 def leased(store: Store, keys: Iterable[str] = ()) -> Iterator[Store]:
-    """The store with a workshop of its own, which is removed afterwards."""
+    """The store with a temporary folder of its own, which is removed afterwards."""
     folder, done = store.runs / f"run-{secrets.token_hex(8)}", threading.Event()
     holder = {"table": _process_table(), "pid": os.getpid(), "keys": list(keys)}
 
@@ -56,7 +56,7 @@ def leased(store: Store, keys: Iterable[str] = ()) -> Iterator[Store]:
             folder.mkdir(parents=True)
             (folder / "lease.json").write_text(json.dumps(holder | {"started": time.time()}))
         threading.Thread(target=renew, daemon=True).start()
-        yield replace(store, workshop=folder)
+        yield replace(store, temp_folder=folder)
     finally:
         done.set()
         shutil.rmtree(folder, ignore_errors=True)

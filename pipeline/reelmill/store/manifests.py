@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reelmill.files import Stamp, json_digest, read_json, user_path, write_json
 from reelmill.sources.catalog import Item
 from reelmill.store.layout import FORMAT_VERSION, Store, check_format
+from reelmill.utils.files import Stamp, json_digest, read_json, user_path, write_json
 from reelmill.weights import Identity
 
 

@@ -14,8 +14,8 @@ from typing import IO, NamedTuple
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from reelmill.errors import UnreadableStreamError, raise_disk_fault
-from reelmill.files import atomically, names_in, sync_folder
-from reelmill.spliced import Extent, open_spliced
+from reelmill.utils.files import atomically, names_in, sync_folder
+from reelmill.utils.spliced import Extent, open_spliced
 
 PACK_NAME = re.compile(r"pack-[0-9a-f]{16}\.zip")
 # A zip entry's header ends with the lengths of its name and its extra field.
@@ -99,9 +99,9 @@ def _open_once(path: Path) -> IO[bytes]:
         raise
 
 
-def write_pack(stage_folder: Path, files: Iterable[Path | Entry], workshop: Path | None) -> None:
+def write_pack(stage_folder: Path, files: Iterable[Path | Entry], temp_folder: Path | None) -> None:
     with (
-        atomically(stage_folder / f"pack-{secrets.token_hex(8)}.zip", workshop) as temporary,
+        atomically(stage_folder / f"pack-{secrets.token_hex(8)}.zip", temp_folder) as temporary,
         ZipFile(temporary, "x") as archive,
     ):
         for file in files:

@@ -6,11 +6,11 @@ Each note is a file of its own, and their order does not matter, so runs can sha
 import secrets
 from collections.abc import Collection, Mapping
 
-from reelmill.files import names_in, read_json, write_json
 from reelmill.store import packs
 from reelmill.store.layout import FORMAT_VERSION, OUTDATED, Store, check_format
-from reelmill.store.parts import Parts
+from reelmill.store.segment_files import SegmentFiles
 from reelmill.store.setting_aside import set_aside
+from reelmill.utils.files import names_in, read_json, write_json
 
 
 class RevisionNotes:
@@ -74,7 +74,7 @@ class RevisionNotes:
         set_aside(store, [*(path for path in paths if path.exists()), *self._packed_entries(contents)], OUTDATED)
         for content in contents:
             store.failure(key, content).unlink(missing_ok=True)
-            Parts(store, key, content).remove()
+            SegmentFiles(store, key, content).remove()
         self._add(settled=contents)
 
     def _unfinished(self) -> set[str]:

@@ -16,5 +16,5 @@ def set_aside(store: Store, files: Collection[Path | Entry], suffix: str) -> Non
             entries = [] if path in unwanted else read_index(path).values()
             if kept := [entry for entry in entries if entry not in unwanted]:
                 with leased(store) as own:
-                    write_pack(path.parent, kept, own.workshop)
+                    write_pack(path.parent, kept, own.temp_folder)
             path.replace(path.with_name(path.name + suffix))

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from reelmill.files import publish, temporary_name
 from reelmill.store.layout import FORMAT_VERSION
 from reelmill.streams import Rows, to_numpy
+from reelmill.utils.files import publish, temporary_name
 
 CHUNK_BYTES = 65_536
 GZIP_LEVEL = 1
@@ -29,8 +29,8 @@ class Encoding(NamedTuple):
 class StreamWriter:
     """Appends rows under a temporary name. Only `commit` makes the file visible."""
 
-    def __init__(self, path: Path, encoding: Encoding, workshop: Path | None = None) -> None:
-        self.path, self._temporary, self._encoding = path, temporary_name(path, workshop), encoding
+    def __init__(self, path: Path, encoding: Encoding, temp_folder: Path | None = None) -> None:
+        self.path, self._temporary, self._encoding = path, temporary_name(path, temp_folder), encoding
         self._file = h5py.File(self._temporary, "x", libver=HDF5_LAYOUT, locking=False, rdcc_nbytes=0)
         self._waiting: dict[str, list[np.ndarray]] = defaultdict(list)
         self._waiting_bytes = Counter[str]()

@@ -6,21 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from reelmill.caller_state import as_a_guest
 from reelmill.config import Config
 from reelmill.errors import MachineError, count
 from reelmill.executors.pools import ThisMachine
 from reelmill.executors.private_ray import private_ray
 from reelmill.executors.queues import Backlog
 from reelmill.executors.resources import allocate, usable_memory_bytes
-from reelmill.executors.slots import Lost
 from reelmill.executors.supervisor import Supervisor
+from reelmill.executors.worker_handle import Lost
 from reelmill.operators import Device
-from reelmill.progress import progress_bar, say
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
-from reelmill.train.fits import Fit
-from reelmill.train.localize.design import LocalizerFit
+from reelmill.train.classify.fits import Fit
+from reelmill.train.localize.spec import LocalizerFit
+from reelmill.utils.caller_state import as_a_guest
+from reelmill.utils.progress import progress_bar, say
 
 # The rest is for the networks, and for everything else on the machine.
 DATA_MEMORY_SHARE = 0.4
@@ -28,10 +28,10 @@ DATA_MEMORY_SHARE = 0.4
 STALL_SECONDS = 86_400
 
 
-def _make_fitter(config: Config, memory_bytes: int, device: Device) -> Any:
-    from reelmill.train.fitter import Fitter
+def _make_worker(config: Config, memory_bytes: int, device: Device) -> Any:
+    from reelmill.train.worker import TrainingWorker
 
-    return Fitter(config, device, memory_bytes)
+    return TrainingWorker(config, device, memory_bytes)
 
 
 def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -> None:
@@ -44,19 +44,19 @@ def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -
     allocation = allocate(config.run, 1 if inline else networks)
     # The number of threads changes rounding, so it must not depend on how much is left to do.
     device = Device(allocation.device.name, config.run.threads or 1)
-    make_fitter = partial(_make_fitter, config, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers))
+    make_worker = partial(_make_worker, config, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers))
     say(f"Fitting {count(len(missing), 'model')} with {count(allocation.workers, 'worker')} on {device.name}.")
     waves = [[fit for fit in missing.values() if bool(fit.parents) == has_parents] for has_parents in (False, True)]
     with ExitStack() as stack:
         stack.enter_context(leased(store))
-        advance = stack.enter_context(progress_bar([0] * len(missing)))
+        advance = stack.enter_context(progress_bar([0] * len(missing), "models"))
         if allocation.workers == 1:
-            fitter = make_fitter(device)
+            worker = make_worker(device)
             stack.enter_context(as_a_guest(trains=True))
-            outcomes = (fitter.run(fit) for wave in waves for fit in wave)
+            outcomes = (worker.run(fit) for wave in waves for fit in wave)
         else:
             ray = stack.enter_context(private_ray(allocation.workers, allocation.gpus))
-            supervisor = Supervisor(ThisMachine(ray, replace(allocation, device=device)), make_fitter, STALL_SECONDS)
+            supervisor = Supervisor(ThisMachine(ray, replace(allocation, device=device)), make_worker, STALL_SECONDS)
             outcomes = (outcome for wave in waves for _, outcome in supervisor.run(Backlog(wave)))
         for outcome in outcomes:
             if isinstance(outcome, Lost):

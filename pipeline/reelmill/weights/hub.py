@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.files import Stamp, file_digest, user_path
+from reelmill.utils.files import Stamp, file_digest, user_path
 from reelmill.weights import Identity
 
 

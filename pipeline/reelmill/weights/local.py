@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from reelmill.errors import UserError
-from reelmill.files import Stamp, user_path
+from reelmill.utils.files import Stamp, user_path
 from reelmill.weights import Identity
 from reelmill.weights.named import Checkpoint, checksum_of, named_checkpoints
 

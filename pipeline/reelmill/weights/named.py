@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from reelmill.errors import UserError, suggestion
-from reelmill.files import atomically, file_digest
-from reelmill.progress import say
+from reelmill.utils.files import atomically, file_digest
+from reelmill.utils.progress import say
 from reelmill.weights import Identity
 
 TIMEOUT_SECONDS = 20

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill.errors import SampleError
-from reelmill.skeletons import COCO_17, limbs_of
+from reelmill.utils.skeletons import COCO_17, limbs_of
 from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
 

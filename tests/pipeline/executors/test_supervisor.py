@@ -66,14 +66,14 @@ def test_weights_that_do_not_load_stop_the_run_and_blame_no_video(project):
 
 
 def supervise(cluster, jobs):
-    supervisor = Supervisor(cluster, None, stall_seconds=600, is_suspect=lambda outcome: outcome == "failed")
+    supervisor = Supervisor(cluster, None, stall_seconds=600, is_suspect=lambda result: result == "failed")
     return list(supervisor.run(Backlog(range(jobs))))
 
 
-def ending(outcome):
-    if outcome == "killed":
+def ending(result):
+    if result == "killed":
         raise RayError
-    return MachineError("no room") if outcome == "machine" else outcome
+    return MachineError("no room") if result == "machine" else result
 
 
 @given(st.sampled_from(["a", "ab", "abc"]), st.lists(st.sampled_from(["done", "done", "killed"]), max_size=12))
@@ -81,15 +81,15 @@ def test_every_job_ends_exactly_once_whichever_workers_are_killed(nodes, outcome
     cluster = ScriptedCluster(nodes, lambda *_: ending(outcomes.pop() if outcomes else "done"))
     results = supervise(cluster, 6)
     assert sorted(job for job, _ in results) == list(range(6))
-    for job, outcome in results:
+    for job, result in results:
         tried_on = [node for node, each in cluster.tries if each == job]
-        assert outcome == "done" or (len(tried_on) == 3 and not outcome.may_be_own_fault)
+        assert result == "done" or (len(tried_on) == 3 and not result.may_be_own_fault)
         assert len(nodes) == 1 or all(first != second for first, second in pairwise(tried_on))
 
 
-@pytest.mark.parametrize(("outcome", "most_failed"), [("failed", 8), ("killed", 0), ("machine", 0)])
-def test_a_node_that_fails_while_others_succeed_cannot_drain_the_queue(outcome, most_failed):
-    cluster = ScriptedCluster("ab", lambda node, _: ending(outcome if node == "b" else "done"))
+@pytest.mark.parametrize(("result", "most_failed"), [("failed", 8), ("killed", 0), ("machine", 0)])
+def test_a_node_that_fails_while_others_succeed_cannot_drain_the_queue(result, most_failed):
+    cluster = ScriptedCluster("ab", lambda node, _: ending(result if node == "b" else "done"))
     results = dict(supervise(cluster, 60))
     assert list(cluster.retired) == ["b"] and list(results.values()).count("done") == 60 - most_failed
 

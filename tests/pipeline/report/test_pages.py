@@ -8,7 +8,7 @@ import pytest
 
 import reelmill
 from reelmill.demo.figures import ACTIONS, joints_of
-from reelmill.train.localize.segments import temporal_iou
+from reelmill.evaluation.segments import temporal_iou
 from tests.archives import tar_bytes
 from tests.browser import HOSTILE, opened, scrub
 from tests.project import MOTION_STAGES

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from reelmill import UserError
 from reelmill.sources.catalog import Scanner
 from reelmill.sources.discovery import Discovery, FoundFile
-from reelmill.sources.file_kinds import VIDEO_SUFFIXES
 from reelmill.sources.ids import assign_ids
 from reelmill.sources.lookup import SampleLookup
+from reelmill.utils.file_kinds import VIDEO_SUFFIXES
 
 FILES = "v/cat/000.mp4 v/dog/000.MP4 v/a.mp4 v/a.avi v/a.b.mp4 v/._a.mp4 v/notes.doc w/cat/000.mp4 w/x.webm w[1]/y.mp4"
 

@@ -29,18 +29,18 @@ def ended_process():
 )
 def test_only_dead_runs_lose_their_files(tmp_path, changes, age_seconds, is_alive):
     with leases.leased(Store(tmp_path / "store")) as store:
-        path, scratch = store.workshop / "lease.json", tmp_path / f"{store.workshop.name}-unpacked"
+        path, scratch = store.temp_folder / "lease.json", tmp_path / f"{store.temp_folder.name}-unpacked"
         path.write_text(json.dumps(json.loads(path.read_text()) | changes()))
         os.utime(path, (0, time.time() - age_seconds))
         scratch.mkdir()
         leases.remove_dead_runs(store, tmp_path)
-        assert store.workshop.exists() == scratch.exists() == is_alive
+        assert store.temp_folder.exists() == scratch.exists() == is_alive
 
 
 def test_a_lease_is_renewed_and_one_that_is_half_written_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(leases, "RENEW_SECONDS", 0.01)
     with leases.leased(Store(tmp_path), ["key"]) as store:
-        os.utime(path := store.workshop / "lease.json", (0, 0))
+        os.utime(path := store.temp_folder / "lease.json", (0, 0))
         wait_until(lambda: path.stat().st_mtime > 0, seconds=10)
         assert [lease.keys for lease in leases.leases(store)] == [["key"]]
         path.write_text("{")

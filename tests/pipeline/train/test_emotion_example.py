@@ -6,7 +6,7 @@ import torch
 import yaml
 
 from reelmill.config import load_config
-from reelmill.train import training
+from reelmill.train import experiments as training
 from reelmill_extractors.backbones.c3d_network import C3dNetwork
 from reelmill_extractors.video.decode import Decode
 from tests.videos import tone, write_video_with_sound

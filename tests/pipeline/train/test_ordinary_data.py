@@ -9,8 +9,8 @@ import torch
 import reelmill
 from reelmill import UserError
 from reelmill.train import FeatureDataset
+from reelmill.train.data.steps import Steps
 from reelmill.train.encoders.sequences import Recurrent
-from reelmill.train.steps import Steps
 
 
 def fill(project, arrays, labels, experiment=None, **settings):

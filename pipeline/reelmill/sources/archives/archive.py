@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from reelmill.errors import UserError
-from reelmill.files import Stamp, names_in
 from reelmill.sources.archives import rars, tars, zips
-from reelmill.spliced import Extent, open_spliced
+from reelmill.utils.files import Stamp, names_in
+from reelmill.utils.spliced import Extent, open_spliced
 
 # Each has `recognises(start)`, `is_seekable(start)` and `members(file)`.
 FORMATS = (zips, rars, tars)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reelmill.errors import MachineError, UserError, raise_disk_fault
-from reelmill.files import json_digest, read_json, write_json
-from reelmill.progress import say
 from reelmill.sources.archives.archive import Archive
 from reelmill.sources.archives.member import DamagedArchiveError, Member, RefusedArchiveError, password
 from reelmill.sources.archives.walk import Damage, Place, Walk, is_junk
-from reelmill.sources.file_kinds import why_ignored
+from reelmill.utils.file_kinds import why_ignored
+from reelmill.utils.files import json_digest, read_json, write_json
+from reelmill.utils.progress import say
 
 WORTH_TELLING_BYTES = 10**9
 

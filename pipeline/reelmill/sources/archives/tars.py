@@ -47,7 +47,7 @@ def is_seekable(start: bytes) -> bool:
 
 
 class _Bounded:
-    """tarfile reads a long name whole, however long it claims to be."""
+    """tarfile reads a long name whole, however long it is said to be."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.seek, self.tell, self.seekable = file, file.seek, file.tell, file.seekable

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from reelmill.train.data.inputs import Input
+from reelmill.train.data.steps import Steps
 from reelmill.train.encoders import WIDTH
 from reelmill.train.encoders.sequences import Residual
-from reelmill.train.inputs import Input
-from reelmill.train.steps import Steps
 
 # A coarse grid keeps where the limbs are, which a global mean would lose.
 GRID = 4

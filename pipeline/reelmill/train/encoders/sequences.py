@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from reelmill.train.data.inputs import MAX_RAW_WIDTH, Input
+from reelmill.train.data.steps import Steps
 from reelmill.train.encoders import WIDTH
-from reelmill.train.inputs import MAX_RAW_WIDTH, Input
-from reelmill.train.layers import ChannelNorm, TimeConv
-from reelmill.train.steps import Steps
+from reelmill.train.encoders.layers import ChannelNorm, TimeConv
 
 DROPOUT = 0.1
 HEADS = 4

@@ -3,15 +3,15 @@
 import torch
 from torch import nn
 
+from reelmill.train.classify.networks import Output, StreamNetwork
+from reelmill.train.data.steps import Steps
 from reelmill.train.encoders import WIDTH
 from reelmill.train.fusion.early import per_stream
-from reelmill.train.networks import Output, StreamNetwork
-from reelmill.train.steps import Steps
 
 FEATURE_WEIGHT, LOGIT_WEIGHT = 1.0, 0.2
 
 
-class Lesson(nn.Module):
+class Distillation(nn.Module):
     """Trains a student on the first stream to match frozen teachers on the others. Only the student is kept."""
 
     def __init__(self, student: StreamNetwork, teachers: list[StreamNetwork]) -> None:

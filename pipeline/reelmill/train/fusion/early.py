@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from reelmill.train.steps import Steps
+from reelmill.train.data.steps import Steps
 
 # The fused features, and a term to add to the loss.
 Merged = tuple[Steps, Tensor | float]

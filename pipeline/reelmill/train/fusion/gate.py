@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
+from reelmill.train.data.steps import Steps, any_of, on_one_timeline
 from reelmill.train.fusion.early import EarlyFusion, Merged, per_stream
-from reelmill.train.steps import Steps, any_of, on_one_timeline
 
 PULL_TOWARDS_GUIDES = 0.1
 # The paper's pull never ends, and shuts the main stream out. That suits only a guide that is the stronger stream.

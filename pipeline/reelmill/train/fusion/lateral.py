@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
+from reelmill.train.data.steps import Steps
+from reelmill.train.encoders.layers import ChannelNorm, TimeConv, zeroed
 from reelmill.train.fusion.early import EarlyFusion, per_stream
-from reelmill.train.layers import ChannelNorm, TimeConv, zeroed
-from reelmill.train.steps import Steps
 
 LEVELS = (1, 2)
 KERNEL = 7

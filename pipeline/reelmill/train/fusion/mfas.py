@@ -10,8 +10,8 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
+from reelmill.train.data.steps import Steps
 from reelmill.train.fusion.early import EarlyFusion, Loss, Merged
-from reelmill.train.steps import Steps
 
 TAPS = MAX_DEPTH = 4
 ACTIVATIONS = (torch.relu, torch.sigmoid)

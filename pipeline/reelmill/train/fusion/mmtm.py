@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
+from reelmill.train.data.steps import Steps
+from reelmill.train.encoders.layers import zeroed
 from reelmill.train.fusion.early import EarlyFusion
-from reelmill.train.layers import zeroed
-from reelmill.train.steps import Steps
 
 LEVELS = (1, 2, 3)
 

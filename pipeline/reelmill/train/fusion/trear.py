@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
+from reelmill.train.data.steps import Steps, any_of, on_one_timeline
 from reelmill.train.encoders.sequences import HEADS, SelfAttention, ignored_steps
 from reelmill.train.fusion.early import EarlyFusion, Merged, per_stream
-from reelmill.train.steps import Steps, any_of, on_one_timeline
 
 
 class Trear(EarlyFusion):

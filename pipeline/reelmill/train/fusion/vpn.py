@@ -4,9 +4,9 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
+from reelmill.train.data.steps import Steps
+from reelmill.train.encoders.layers import zeroed
 from reelmill.train.fusion.early import EarlyFusion, Merged
-from reelmill.train.layers import zeroed
-from reelmill.train.steps import Steps
 
 EMBEDDING_WEIGHT = 0.1
 

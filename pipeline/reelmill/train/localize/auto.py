@@ -4,16 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from reelmill.train.localize.design import Design
+from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import Activations, Localizer, top_mean
-from reelmill.train.steps import Steps
+from reelmill.train.localize.spec import LocalizerSpec
 
 # A class starts out unlikely.
 PRIOR_LOGIT = -3.0
 
 
 class Auto(Localizer):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
         self.heads = nn.ModuleList(nn.Linear(width, design.classes) for width in self.widths)
 

@@ -1,24 +1,21 @@
 """Training a localiser from each video's set of classes, and finding segments with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from reelmill.train.localize.auto import Auto
-from reelmill.train.localize.design import Design, LocalizerFit
+from reelmill.config.methods import LOCALIZERS
+from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import Localizer
-from reelmill.train.localize.mil import Mil
 from reelmill.train.localize.proposals import propose
-from reelmill.train.localize.rpn import Rpn
 from reelmill.train.localize.sequences import BATCH, Videos, by_length
-from reelmill.train.optimising import Course, restored
-from reelmill.train.steps import Steps
-
-MODELS: dict[str, Callable[[Design], Localizer]] = {"auto": Auto, "rpn": Rpn, "mil": Mil}
+from reelmill.train.localize.spec import LocalizerFit, LocalizerSpec
+from reelmill.train.trainer import Trainer, restored
 
 UPDATES, MIN_EPOCHS, MAX_EPOCHS, MAX_WIDE_EPOCHS = 350, 10, 150, 30
 STANDARDISING_VIDEOS = 500
@@ -26,14 +23,15 @@ STANDARDISING_VIDEOS = 500
 MIN_VIDEO_SCORE = 0.02
 
 
-def build_localizer(design: Design, state: Mapping[str, Tensor] | None = None) -> Localizer:
-    return restored(MODELS[design.settings.model](design), state)
+def build_localizer(design: LocalizerSpec, state: Mapping[str, Tensor] | None = None) -> Localizer:
+    localizer: Localizer = resolve_name(LOCALIZERS[design.settings.model])(design)
+    return restored(localizer, state)
 
 
 def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Path) -> tuple[Localizer, Tensor]:
     """Also the loss of each epoch."""
-    samples, settings = fit.cohort.indices("train"), fit.design.settings
-    targets = torch.as_tensor(fit.cohort.targets, device=device).float()
+    samples, settings = fit.dataset.indices("train"), fit.design.settings
+    targets = torch.as_tensor(fit.dataset.targets, device=device).float()
     lengths = np.zeros(len(targets))
     lengths[samples] = [videos[index][0].mask.shape[1] for index in samples.tolist()]
 
@@ -52,7 +50,7 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
             return localizer.loss([stream.to(device) for stream in streams], targets[batch])
 
         load, path = partial(videos.training_batches, extra=pseudo_labels), checkpoint.with_suffix(f".{stage}.partial")
-        return Course(partial(by_length, samples, lengths), load, loss, epochs, 2 * fit.seed + stage, path).run(
+        return Trainer(partial(by_length, samples, lengths), load, loss, epochs, 2 * fit.seed + stage, path).run(
             localizer
         )
 

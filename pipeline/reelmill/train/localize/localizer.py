@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from reelmill.train.inputs import MAX_RAW_WIDTH
-from reelmill.train.layers import TimeConv
-from reelmill.train.localize.design import Design
-from reelmill.train.preparing import Prepare
-from reelmill.train.steps import Steps, any_of
+from reelmill.train.data.inputs import MAX_RAW_WIDTH
+from reelmill.train.data.preparing import Prepare
+from reelmill.train.data.steps import Steps, any_of
+from reelmill.train.encoders.layers import TimeConv
+from reelmill.train.localize.spec import LocalizerSpec
 
 # The embedding sees about this much around a row, or three rows if they are longer.
 CONTEXT_SECONDS = 2.0
@@ -72,7 +72,7 @@ class Localizer(nn.Module):
 
     epoch_factor = 1
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LocalizerSpec) -> None:
         super().__init__()
         self.design = design
         self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from reelmill.train.localize.design import Design
+from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import Activations, Localizer, shared_out, top_mean
-from reelmill.train.steps import Steps
+from reelmill.train.localize.spec import LocalizerSpec
 
 
 class Mil(Localizer):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
         self.heads = nn.ModuleList(
             nn.Linear(width, design.classes + design.has_background_videos) for width in self.widths

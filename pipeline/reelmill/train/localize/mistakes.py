@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from reelmill.evaluation.segments import Segment, temporal_iou
 from reelmill.labels.entry import Entry
-from reelmill.train.localize.segments import Segment, temporal_iou
 
 SHOWN = 15
 # Less overlap than this with any segment of its class is no near miss.

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.config.schema import RpnSettings
-from reelmill.train.localize.design import Design
+from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
-from reelmill.train.steps import Steps
+from reelmill.train.localize.spec import LocalizerSpec
 
 # The temperature of the softmax over time, in spreads of the similarity within the video.
 WEIGHTING_SPREADS = 6.0
@@ -83,7 +83,7 @@ class Rpn(Localizer):
     labels: Tensor
     graph: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
         labels = torch.tensor(design.label_features) if design.label_features else torch.eye(design.classes)
         labels = nn.functional.normalize(labels.float())

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from reelmill.reader import StageStreams
-from reelmill.train.dataset import steps_of
-from reelmill.train.localize.design import Design
-from reelmill.train.steps import Steps
+from reelmill.train.data.batches import steps_of
+from reelmill.train.data.steps import Steps
+from reelmill.train.localize.spec import LocalizerSpec
+from reelmill.workspace.reader import StageStreams
 
 BATCH = 16
 MAX_TRAINING_ROWS = 750
@@ -31,7 +31,7 @@ class Videos:
     def __init__(
         self,
         streams: Sequence[StageStreams | None],
-        design: Design,
+        design: LocalizerSpec,
         ids: list[str],
         memory_bytes: int = 0,
         beat: Callable[[], None] = lambda: None,

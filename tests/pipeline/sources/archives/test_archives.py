@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from reelmill import UserError, spliced
-from reelmill.running import run_plan
-from reelmill.sharding import Shard
+from reelmill.extract.run import run_plan
+from reelmill.extract.shards import Shard
+from reelmill.extract.worker import Worker
 from reelmill.sources.archives import tars
-from reelmill.work.worker import Worker
 from tests.archives import libarchive, libarchive_bytes, rar_bytes, tar_bytes, zip_bytes
 from tests.videos import drifting, numbered, numbers_of, tone, write_video, write_video_with_sound
 
@@ -216,7 +216,7 @@ def test_no_member_is_written_outside_the_scratch_folder(project, clips, tmp_pat
     assert not list(tmp_path.rglob("*.mp4")) and not any(".." in name or name[0] == "/" for name in lengths(project))
 
 
-def claiming(size_bytes, kind=tarfile.REGTYPE):
+def stating(size_bytes, kind=tarfile.REGTYPE):
     info = tarfile.TarInfo("a.mp4")
     info.size, info.type = size_bytes, kind
     return gzip.compress(info.tobuf(tarfile.GNU_FORMAT) + bytes(10**6))
@@ -225,8 +225,8 @@ def claiming(size_bytes, kind=tarfile.REGTYPE):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (claiming(2 * 10**9), "unpacks to over 100 times"),
-        (claiming(10**12), "a member of over 200 GB"),
+        (stating(2 * 10**9), "unpacks to over 100 times"),
+        (stating(10**12), "a member of over 200 GB"),
         (zip_bytes({"a.zip": zip_bytes({"a.zip": zip_bytes({"a.zip": zip_bytes({})})})}), "more than 3 deep"),
     ],
     ids=["expansion", "size", "nesting"],
@@ -237,7 +237,7 @@ def test_limits(project, content, message):
 
 
 def test_endless_headers_and_padding_are_damage(project):
-    assert "header is too large" in configure(project, {"a.tgz": claiming(10**10, b"L")}).plan().failed["a.tgz"]
+    assert "header is too large" in configure(project, {"a.tgz": stating(10**10, b"L")}).plan().failed["a.tgz"]
     assert "corrupt" in configure(project, {"b.tgz": gzip.compress(bytes(10**8), 1)}).plan().failed["b.tgz"]
 
 

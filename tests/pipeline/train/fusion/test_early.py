@@ -1,14 +1,14 @@
 import pytest
 import torch
 
-from reelmill.train.encoders import NETWORKS
+from reelmill.config.methods import EARLY, NETWORKS
+from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
+from reelmill.train.data.inputs import Input
+from reelmill.train.data.preparing import skeleton_features
+from reelmill.train.data.steps import Steps, on_one_timeline
+from reelmill.train.encoders.layers import TimeConv
 from reelmill.train.encoders.maps import grid_means
-from reelmill.train.fusion import EARLY, mfas
-from reelmill.train.inputs import Input
-from reelmill.train.layers import TimeConv
-from reelmill.train.networks import FusedNetwork, StreamNetwork
-from reelmill.train.preparing import skeleton_features
-from reelmill.train.steps import Steps, on_one_timeline
+from reelmill.train.fusion import mfas
 
 SPECS = (
     Input("a", "arrays", "vectors", (5,), 40, "tcn"),

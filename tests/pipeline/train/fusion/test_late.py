@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelmill.train.fusion import LATE, LEARNED, evidence, rules
-from reelmill.train.scoring import fuse
+from reelmill.config.methods import LATE, LEARNED
+from reelmill.train.classify.scoring import fuse
+from reelmill.train.fusion import evidence, rules
 
 
 def one_sample(*rows):

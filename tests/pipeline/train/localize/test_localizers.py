@@ -11,10 +11,10 @@ import reelmill
 from reelmill import UserError
 from reelmill.config import load_config
 from reelmill.config.schema import RpnSettings
-from reelmill.train import training
+from reelmill.train import experiments as training
 from reelmill.train.localize import rpn, sequences
 from reelmill.train.localize.localizer import top_mean
-from reelmill.train.saved import latest_folder
+from reelmill.train.saved.new_samples import latest_folder
 from tests.project import Project
 
 CLASSES = ("hop", "skip", "jump")

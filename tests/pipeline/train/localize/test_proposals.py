@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelmill.evaluation.segments import temporal_iou
 from reelmill.train.localize.proposals import NMS_SPREAD, propose, soft_nms
-from reelmill.train.localize.segments import temporal_iou
 
 
 def test_a_long_recording_loses_no_action():

@@ -1,0 +1,1 @@
+"""From videos to the store: plan the jobs, schedule them, and run each in a worker."""

@@ -1,0 +1,96 @@
+"""Estimating a plan's hours and gigabytes by timing the start of a few jobs."""
+
+import math
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+from reelmill.errors import UserError
+from reelmill.executors.resources import Allocation, allocate
+from reelmill.extract.jobs import Costs, Job
+from reelmill.extract.plan import Plan
+from reelmill.extract.staging import in_archive_order, is_packed, unpacked
+from reelmill.extract.worker import START_UP, Worker
+from reelmill.operators import Source
+from reelmill.store.layout import Store
+from reelmill.store.stream_file import open_stream
+
+PROBED_JOBS = 4
+PROBED_SECONDS = 8
+# Lengths vary more than speeds do, and a header is cheap to read.
+MEASURED_JOBS = 300
+
+
+@dataclass(frozen=True)
+class Estimate:
+    probed_samples: int
+    video_hours: float
+    allocation: Allocation
+    # By stage name. The hours are by the clock, with all workers busy.
+    hours: dict[str, float]
+    gigabytes: dict[str, float]
+
+
+def probe(plan: Plan) -> Estimate:
+    """Nothing is stored. Each stage's cost per second of video is multiplied by the seconds that it has left."""
+    stages, allocation = plan.ready_stages(), allocate(plan.run_settings, len(plan.jobs))
+    jobs = random.Random(0).sample(plan.jobs, len(plan.jobs))
+    costs, covered_seconds, probed = Costs(), dict.fromkeys(stages, 0.0), Counter[str]()
+    with tempfile.TemporaryDirectory() as scratch:
+        worker = Worker(stages, plan.store, allocation.device, output=Store(Path(scratch)))
+        warm: set[str] = set()
+        lengths, reasons = [], list[str]()
+        for job in _readable(plan, jobs, Path(scratch)):
+            if all(probed[name] >= PROBED_JOBS for name in job.stages):
+                continue
+            if not warm.issuperset(job.stages):
+                worker.run(job, limit_seconds=0)  # Compiling and first calls are not what the hours go on.
+                warm.update(job.stages)
+            result = worker.run(job, PROBED_SECONDS)
+            # An array without a rate has no length, and counts as one second.
+            seconds = result.source_seconds if 0 < result.source_seconds < math.inf else 1.0
+            if not result.failures:
+                costs.add(result.costs)
+                probed.update(job.stages)
+                lengths.append(seconds)
+                for name in job.stages:
+                    covered_seconds[name] += seconds
+            elif len(reasons) < MEASURED_JOBS:
+                reasons.append(f"{job.sample_ids[0]}: {next(iter(result.failures.values())).reason}")
+            else:
+                break
+    if not lengths:
+        raise UserError(f"Nothing could be timed. {reasons[-1]}")
+    costs.seconds.pop(START_UP, None)
+
+    seconds_a_job = mean([length for job in jobs[:MEASURED_JOBS] if (length := _length(plan, job))] or lengths)
+    jobs_by_stage = Counter(name for job in jobs for name in job.stages)
+    scale = {name: jobs_by_stage[name] * seconds_a_job / covered_seconds[name] for name in stages if probed[name]}
+    return Estimate(
+        len(lengths),
+        len(jobs) * seconds_a_job / 3600,
+        allocation,
+        {name: costs.seconds[name] * factor / allocation.workers / 3600 for name, factor in scale.items()},
+        {name: costs.stored_bytes[name] * factor / 1e9 for name, factor in scale.items()},
+    )
+
+
+def _readable(plan: Plan, jobs: list[Job], scratch: Path) -> Iterator[Job]:
+    """Of the files in archives only the first few, because reaching others may take hours."""
+    packed = [job for job in jobs if is_packed(job, plan.stages)]
+    yield from (job for job in jobs if not is_packed(job, plan.stages))
+    yield from unpacked(in_archive_order(packed)[: 3 * PROBED_JOBS], scratch)
+
+
+def _length(plan: Plan, job: Job) -> float | None:
+    first = plan.stages[job.stages[0]]
+    if first.input:
+        place = plan.stages[first.input].key, job.item.content
+        source = open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
+        return source.get("duration_seconds")
+    assert isinstance(first.operator, Source) and job.item.path
+    return None if job.item.packed else first.operator.duration_seconds(job.item.path)

@@ -1,0 +1,102 @@
+"""Which job comes next. A file may take several: its segments and their join, or a CPU's part and then a GPU's."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from reelmill.extract.jobs import Job, JobResult, ResolvedStage
+from reelmill.extract.segments import ranges_of
+from reelmill.extract.staging import Stager
+from reelmill.operators import Device
+
+
+@dataclass
+class FileState:
+    """All the work on one file."""
+
+    job: Job
+    # The stored stages that no job has begun.
+    left: list[str]
+    result: JobResult = field(default_factory=JobResult)
+    unfinished_jobs: int = 0
+    join: Job | None = None
+
+
+class Schedule:
+    def __init__(
+        self,
+        jobs: list[Job],
+        stager: Stager,
+        stages: dict[str, ResolvedStage],
+        segment_rows: int,
+        devices: Callable[[], Sequence[Device]],
+        total_bytes: int,
+    ) -> None:
+        """`jobs` can start at once, and the stager has the others. `devices` gives each worker's, as of now."""
+        self._fresh, self._stager, self._stages = deque(jobs), stager, stages
+        self._segment_rows, self._devices, self._unfinished_bytes = segment_rows, devices, total_bytes
+        self._for_anyone, self._for_gpus = deque[Job](), deque[Job]()
+        self._files: dict[Job, FileState] = {}
+
+    def waiting(self) -> int:
+        return len(self._fresh) + self._stager.left + len(self._for_anyone) + len(self._for_gpus)
+
+    def take(self, device: Device) -> Job | None:
+        while True:
+            if self._for_gpus and (device.is_gpu or not self._is_mixed()):
+                return self._for_gpus.popleft()
+            if self._for_anyone:
+                return self._for_anyone.popleft()
+            if not (job := self._stager.take() or (self._fresh.popleft() if self._fresh else None)):
+                self._stager.serve(len(self._devices()))
+                return None
+            self._begin_next(FileState(job, job.stored(self._stages)))
+
+    def finish(self, job: Job, result: JobResult) -> FileState | None:
+        """The file's state, if this was its last job."""
+        file = self._files.pop(job)
+        file.result.add(result)
+        file.unfinished_jobs -= 1
+        if segmentation := result.segmentation:
+            file.left += [name for name in job.stored(self._stages) if name not in segmentation.stages]
+            long = job.only(segmentation.stages, self._stages)
+            file.join = replace(long, is_join=True)
+            # Only a file that would keep the others waiting is shared out.
+            share = (job.item.stamp.size_bytes + 1) / (self._unfinished_bytes + 1)
+            for segments in ranges_of(segmentation, round(share * len(self._devices())), self._segment_rows):
+                self._add(file, replace(long, segments=segments))
+        if not file.unfinished_jobs:
+            self._begin_next(file)
+        if file.unfinished_jobs:
+            return None
+        self._unfinished_bytes -= job.item.stamp.size_bytes
+        self._stager.release(file.job)
+        return file
+
+    def _begin_next(self, file: FileState) -> None:
+        stages, failures = self._stages, file.result.failures
+        join, file.join = file.join, None
+        if join and (whole := [name for name in join.stored(stages) if name not in failures]):
+            self._add(file, join.only(whole, stages))
+            return
+        for name in file.left:
+            if failed := next((each for each in file.job.chain(name, stages) if each in failures), None):
+                failures[name] = failures[failed]
+        left = [name for name in file.left if name not in failures]
+        light = [name for name in left if not self._needs_network(file.job, name)]
+        now = light if light and light != left and self._is_mixed() else left
+        file.left = [name for name in left if name not in now]
+        if now:
+            self._add(file, file.job.only(now, stages))
+
+    def _add(self, file: FileState, job: Job) -> None:
+        self._files[job] = file
+        file.unfinished_jobs += 1
+        has_network = not job.is_join and any(self._stages[name].weights for name in job.stages)
+        (self._for_gpus if has_network else self._for_anyone).append(job)
+
+    def _needs_network(self, job: Job, name: str) -> bool:
+        return any(self._stages[each].weights for each in job.chain(name, self._stages) if each in job.stages)
+
+    def _is_mixed(self) -> bool:
+        return len({device.is_gpu for device in self._devices()}) > 1

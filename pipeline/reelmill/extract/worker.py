@@ -1,0 +1,168 @@
+"""Doing jobs: setting operators up, reading a job's source, and driving it through the stages."""
+
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
+from reelmill.executors.gpus import blaming_a_broken_gpu
+from reelmill.extract.jobs import Job, JobResult, ResolvedStage
+from reelmill.extract.segments import find_segmentation, first_rows
+from reelmill.extract.stage_runner import JobContext, StageRunner
+from reelmill.operators import Device, KeyedSource, Source, Transform
+from reelmill.sources.catalog import Item
+from reelmill.store.failures import Failure
+from reelmill.store.layout import Store
+from reelmill.store.segment_files import SegmentFiles
+from reelmill.store.stream_file import open_stream
+from reelmill.streams import Facts, Rows
+from reelmill.utils.files import Stamp
+
+START_UP = "(start-up)"
+JOINING = "(joining)"
+
+
+class Worker:
+    """Lives as long as its process, and sets each operator up once."""
+
+    def __init__(
+        self,
+        stages: dict[str, ResolvedStage],
+        store: Store,
+        device: Device,
+        segment_rows: int | None = None,
+        output: Store | None = None,
+    ) -> None:
+        """With `segment_rows`, a long job is handed back to be cut up. Results go to `output`, or to `store`."""
+        self._stages, self._store, self._device, self._output = stages, store, device, output or store
+        self._segment_rows = segment_rows
+        # Rises whenever anything gets done. A supervisor watches it.
+        self.heartbeat = 0
+        self._functions: dict[str, Any] = {}
+        self._next_result = JobResult()
+
+    def prepare(self, job: Job) -> None:
+        for name, stage in ((name, self._stages[name]) for name in job.stages if name not in self._functions):
+            if isinstance(stage.operator, Source | Transform) and not job.is_join:
+                started = time.perf_counter()
+                with blaming_a_broken_gpu(self._device):
+                    self._functions[name] = stage.operator.setup(self._device, stage.weights)
+                self._next_result.costs.seconds[START_UP] += time.perf_counter() - started
+
+    def run(self, job: Job, limit_seconds: float = np.inf) -> JobResult:
+        """A sample's faults come back in the result. Those that no sample is to blame for are raised."""
+        self.prepare(job)
+        result, self._next_result = self._next_result, JobResult()
+        if job.is_join:
+            self._join(job, result)
+            return result
+        if not job.segments:
+            # Another run, or an earlier attempt, may have done some of it since the plan was made.
+            job = job.only([name for name in job.stored(self._stages) if not self._is_loose(job, name)], self._stages)
+            # Whatever is wrong with the file will be met again, and recorded, when it is read.
+            with suppress(SampleError, UserError, OSError):
+                result.segmentation = (
+                    find_segmentation(job, self._stages, self._store, self._segment_rows)
+                    if self._segment_rows
+                    else None
+                )
+        if not result.segmentation:
+            for root in dict.fromkeys(job.chain(name, self._stages)[-1] for name in job.stages):
+                self._drive(job, root, result, limit_seconds)
+        return result
+
+    def _is_loose(self, job: Job, name: str) -> bool:
+        """Packs are left out, because their indexes would cost every worker memory."""
+        return self._store.stream(self._stages[name].key, job.item.content).exists()
+
+    def _is_done(self, job: Job, name: str) -> bool:
+        return self._store.is_done(self._stages[name].key, job.item.content)
+
+    def _drive(self, job: Job, root: str, result: JobResult, limit_seconds: float) -> None:
+        facts: Facts = {"name": job.item.name, "content": job.item.content}
+        firsts, is_source = first_rows(job, self._stages), root in job.stages
+        confirm = partial(_check_unchanged, job.item) if is_source else lambda: None
+        context = JobContext(
+            job, self._stages, self._functions, self._device, self._output, result, facts, self._beat, confirm, firsts
+        )
+        blocks = (self._read_source if is_source else self._read_stored)(root, job.item, facts, firsts[root])
+        with (
+            closing(StageRunner(context, root)) as node,
+            closing(blocks),
+            closing(_read_ahead(blocks) if self._device.is_gpu else blocks) as arriving,
+        ):
+            node.drive(arriving, limit_seconds)
+
+    def _join(self, job: Job, result: JobResult) -> None:
+        started = time.perf_counter()
+        for stage in (self._stages[name] for name in job.stored(self._stages)):
+            parts, problem = SegmentFiles(self._store, stage.key, job.item.content), "some of its segments are missing"
+            if parts.hold(0, None) and not self._is_done(job, stage.name):
+                try:
+                    parts.join(stage.recipe, stage.encoding, self._beat)
+                except (UserError, FileNotFoundError) as error:
+                    # Another run may have joined the parts, and removed them.
+                    if not isinstance(error, DamagedStreamError) and not self._is_done(job, stage.name):
+                        raise
+                    problem = "one of its segments was damaged in the store"
+                    parts.remove()
+            if self._is_done(job, stage.name):
+                parts.remove()
+            else:
+                result.failures[stage.name] = Failure(f"{stage.name}: {problem}. Run again", is_lasting=False)
+        result.costs.seconds[JOINING] += time.perf_counter() - started
+
+    def _beat(self) -> None:
+        self.heartbeat += 1
+
+    def _read_stored(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
+        key = self._stages[name].key
+        if absence := self._store.read_absence(key, item.content):
+            raise AbsentError(absence["reason"])
+        stream = open_stream(self._store.stream(key, item.content))
+        facts.update(stream.provenance["source"])
+        yield from stream[first_row:].blocks()
+
+    def _read_source(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
+        source = self._stages[name].operator
+        assert isinstance(source, Source) and item.path
+        try:
+            # It could not be copied out of its archive.
+            if item.packed:
+                raise SourceChangedError
+            if item.path.is_dir() and not source.reads_image_folders:
+                raise AbsentError("it is a folder of images")
+            if isinstance(source, KeyedSource) and item.member:
+                blocks = source.read_member(item.path, item.member, facts)
+            else:
+                blocks = self._functions[name](item.path, facts)
+            for rows in blocks:
+                self._beat()
+                if first_row < len(rows):
+                    yield rows[first_row:]
+                first_row = max(0, first_row - len(rows))
+        except (SampleError, AbsentError):
+            _check_unchanged(item)
+            raise
+        _check_unchanged(item)
+
+
+def _check_unchanged(item: Item) -> None:
+    with suppress(FileNotFoundError):
+        if item.path and Stamp.of(item.path)[:2] == item.stamp[:2]:
+            return
+    raise SourceChangedError
+
+
+def _read_ahead(blocks: Iterator[Rows], depth: int = 8) -> Generator[Rows, None, None]:
+    """Decode in another thread while the GPU computes."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = [pool.submit(next, blocks, None) for _ in range(depth)]
+        while (rows := ahead.pop(0).result()) is not None:
+            ahead.append(pool.submit(next, blocks, None))
+            yield rows

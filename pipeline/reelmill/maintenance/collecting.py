@@ -1,0 +1,122 @@
+"""Finding what a store no longer needs. Only files with reelmill's own names, in its own places, ever count."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reelmill.config import Config
+from reelmill.errors import UserError
+from reelmill.maintenance.checking import loose_files
+from reelmill.maintenance.users import forgotten_usages, users_by_key
+from reelmill.store.layout import DAMAGED, DIGEST, FILE_NAME, OUTDATED, Store
+from reelmill.store.leases import leases, remove_dead_runs
+from reelmill.store.packs import PACK_NAME, packs_in
+from reelmill.store.segment_files import SEGMENT_NAME
+from reelmill.store.stream_file import open_stream
+from reelmill.utils.files import TEMPORARY_NAME, names_in, remove_if_empty
+
+# Commands that hold no lease also write a small file now and then.
+MIN_TEMPORARY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Garbage:
+    what: str
+    files: int
+    size_bytes: int
+
+
+@dataclass
+class Collected:
+    stale: list[Garbage] = field(default_factory=list)
+    # A stage that this config does not use -> who does.
+    kept: dict[str, list[str]] = field(default_factory=dict)
+    deleted: bool = False
+
+
+def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -> Collected:
+    store, result = Store(config.store), Collected(deleted=delete)
+    if not store.root.is_dir():
+        raise UserError(f"There is no store {store.root}. Run `reelmill run` first.")
+    # Before their users are looked up, so that a stage that starts meanwhile is not among them.
+    keys, forgotten = store.stage_keys(), forgotten_usages(config, forget)
+    users, found = users_by_key(config, forgotten), dict[str, list[Path]]()
+    stale_keys = {}
+    for key in keys:
+        title = f"{_describe(store, key)} ({key[:12]})"
+        if key not in users:
+            found[title], stale_keys[title] = _stage_files(store, key), key
+        elif str(config.path) not in users[key]:
+            result.kept[title] = users[key]
+    idle = [key for key in keys if key in users and "a running job" not in users[key]]
+    found["segments of finished streams"] = [path for key in idle for path in _parts(store, key, only_finished=True)]
+    found["temporary, damaged and outdated files"] = list(_leftovers(store))
+    dead = [lease.folder for lease in leases(store) if not lease.is_alive]
+    unfinished = [Path(parent, name) for folder in dead for parent, _, names in os.walk(folder) for name in names]
+    for what, paths in (found | {"unfinished files of killed runs": unfinished}).items():
+        if paths:
+            result.stale.append(Garbage(what, len(paths), sum(map(_size_bytes, paths))))
+    if delete:
+        with store.writing():
+            for what, paths in found.items():
+                # Listing a large store takes minutes, and someone may have begun to use the stage since.
+                if what in stale_keys and (late := users_by_key(config, forgotten).get(stale_keys[what])):
+                    result.stale, result.kept[what] = [each for each in result.stale if each.what != what], late
+                else:
+                    _delete(store, paths)
+            _delete(store, [usage.path(store) for usage in forgotten])
+            remove_dead_runs(store, config.scratch)
+    return result
+
+
+def _describe(store: Store, key: str) -> str:
+    with suppress(UserError, ValueError):
+        recipe = open_stream(store.stream(key, min(store.contents(key).stored))).recipe
+        return " > ".join(step["op"] for step in recipe)
+    return "an unfinished stage"
+
+
+def _stage_files(store: Store, key: str) -> list[Path]:
+    folder = store.stage_folder(key)
+    if folder.is_symlink():
+        return []
+    failures = loose_files(store.root / "failures" / key)
+    return [*loose_files(folder), *packs_in(folder), *failures, *_parts(store, key, only_finished=False)]
+
+
+def _parts(store: Store, key: str, only_finished: bool) -> Iterator[Path]:
+    for content in filter(DIGEST.fullmatch, names_in(store.root / "parts" / key)):
+        folder = store.segments_folder(key, content)
+        if not folder.is_symlink() and (not only_finished or store.is_done(key, content)):
+            yield from (folder / name for name in names_in(folder) if SEGMENT_NAME.fullmatch(name))
+
+
+def _leftovers(store: Store) -> Iterator[Path]:
+    oldest_run = min((lease.started for lease in leases(store) if lease.is_alive), default=time.time())
+    for area in ("streams", "parts", "failures", "manifests", "logs", "models"):
+        for parent, _, names in os.walk(store.root / area):
+            for name in names:
+                original = name.removesuffix(DAMAGED).removesuffix(OUTDATED)
+                if original != name and (FILE_NAME.fullmatch(original) or PACK_NAME.fullmatch(original)):
+                    yield Path(parent, name)
+                elif TEMPORARY_NAME.fullmatch(name):
+                    with suppress(FileNotFoundError):
+                        if Path(parent, name).stat().st_mtime < oldest_run - MIN_TEMPORARY_SECONDS:
+                            yield Path(parent, name)
+
+
+def _size_bytes(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _delete(store: Store, paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+    folders = {folder for parent in {path.parent for path in paths} for folder in (parent, parent.parent)}
+    remove_if_empty(*sorted(folders - {store.root}, reverse=True))

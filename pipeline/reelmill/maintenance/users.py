@@ -1,0 +1,68 @@
+"""Which stages of a store someone still uses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reelmill.config import Config, load_config
+from reelmill.errors import UserError, listing
+from reelmill.store.layout import Store
+from reelmill.store.leases import leases
+from reelmill.store.manifests import StageManifest
+from reelmill.workspace.keys import Recipes
+from reelmill.workspace.usage import Usage, place_of, read_usages
+
+
+def forgotten_usages(config: Config, forget: Sequence[Path]) -> list[Usage]:
+    store = Store(config.store)
+    usages, places = read_usages(store), {place_of(path, store): path for path in forget}
+    if unknown := [path for place, path in places.items() if all(usage.config != place for usage in usages)]:
+        known = sorted({str((store.root.resolve() / usage.config).resolve()) for usage in usages})
+        raise UserError(f"{listing(unknown)} has not used this store. These have: {listing(known) or 'none'}.")
+    return [usage for usage in usages if usage.config in places]
+
+
+def users_by_key(config: Config, forgotten: list[Usage]) -> dict[str, list[str]]:
+    """A key is in use if a config has it now, if another had it when it last ran, or if a running job has it."""
+    store, users = Store(config.store), defaultdict(list)
+    own = place_of(config.path, store), list(config.overrides)
+    keys, unresolved = _current_keys(config)
+    usages = [usage for usage in read_usages(store) if usage not in forgotten]
+    found = {str(config.path): keys}
+    for usage in usages:
+        if usage[:2] == own:
+            keys |= {key for name, key in usage.keys.items() if name in unresolved}
+        else:
+            found[_title(store, usage)] = set(usage.keys.values())
+    # A config may use the store without having run, as a copy that only reads it does.
+    skipped = {usage.config for usage in forgotten} | ({own[0]} if not config.overrides else set())
+    folders = {config.folder, *((store.root.resolve() / usage.config).resolve().parent for usage in usages)}
+    for path in sorted(path for folder in folders for path in folder.glob("*.y*ml")):
+        with suppress(UserError):
+            if (
+                place_of(path, store) not in skipped
+                and (other := load_config(path)).store.resolve() == store.root.resolve()
+            ):
+                found.setdefault(str(path), set()).update(_current_keys(other)[0])
+    found["a running job"] = {key for lease in leases(store) if lease.is_alive for key in lease.keys}
+    for user, used in found.items():
+        for key in used:
+            users[key].append(user)
+    return users
+
+
+def _title(store: Store, usage: Usage) -> str:
+    path = (store.root.resolve() / usage.config).resolve()
+    return " --set ".join([str(path), *usage.overrides]) + ("" if path.exists() else " (not found)")
+
+
+def _current_keys(config: Config) -> tuple[set[str], set[str]]:
+    """Also the stages whose weights cannot be identified."""
+    recipes, keys, unresolved = Recipes(config, StageManifest(Store(config.store), config.folder)), set(), set()
+    for name in config.stages:
+        try:
+            keys |= {recipes.recipe(name).key, recipes.stored_key(name)}
+        except UserError:
+            unresolved.add(name)
+    return keys, unresolved

@@ -1,0 +1,86 @@
+"""From models' logits to a method's probabilities, and from those to percentages."""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+
+from reelmill.config.methods import FIXED, LEARNED
+from reelmill.train.classify.calibration import best_sharpness, to_probabilities
+from reelmill.train.fusion.evidence import Evidence
+from reelmill.train.fusion.rules import HeldOut
+
+
+class Fused(NamedTuple):
+    """(samples, classes), with NaN for a sample that has none of the streams. `extras` are (samples,) each."""
+
+    probabilities: np.ndarray
+    extras: dict[str, np.ndarray]
+
+
+def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets: np.ndarray, seed: int) -> Fused:
+    """`logits` are (models, samples, classes). Learned rules fit on (models, others, classes) `held_logits`."""
+    is_multi_label, is_known = targets.ndim == 2, ~np.isnan(logits[..., 0]).all(axis=0)
+    if rule is None:
+        return Fused(to_probabilities(logits[0], is_multi_label), {})
+
+    def as_scores(values: np.ndarray) -> np.ndarray:
+        """With several labels, each class of each sample is a problem of its own, with two answers."""
+        scores = to_probabilities(values, is_multi_label)
+        return np.stack([1 - scores, scores], axis=3).reshape(len(scores), -1, 2) if is_multi_label else scores
+
+    if rule in FIXED:
+        result = resolve_name(FIXED[rule])(as_scores(logits))
+    else:
+        has = ~np.isnan(held_logits[..., 0])
+        # The root goes halfway: held-out scores come from weaker models than the ones that they calibrate.
+        sharpness = np.sqrt(
+            [best_sharpness(each[own], targets[own]) for each, own in zip(held_logits, has, strict=True)]
+        )
+        held_scores = as_scores(sharpness[:, None, None] * held_logits[:, has.any(axis=0)])
+        held_out = HeldOut(held_scores, targets[has.any(axis=0)].ravel().astype(int), seed)
+        result = resolve_name(LEARNED[rule])(as_scores(sharpness[:, None, None] * logits), held_out)
+    extras = {}
+    if isinstance(result, Evidence):
+        extras = {
+            name: getattr(result, name).reshape(len(is_known), -1).mean(axis=1) for name in ("conflict", "uncertainty")
+        }
+        result = result.probabilities
+    probabilities = result[:, 1].reshape(logits.shape[1:]) if is_multi_label else result
+    return Fused(np.where(is_known[:, None], probabilities, np.nan), extras)
+
+
+def cross_validated(
+    rule: str | None, held_logits: np.ndarray, targets: np.ndarray, groups: np.ndarray, seed: int
+) -> np.ndarray:
+    """The held-out samples' probabilities. A learned rule judges each half of the groups after fitting on the other."""
+    if rule not in LEARNED or len(targets) < 2:
+        return fuse(rule, held_logits, held_logits, targets, seed).probabilities
+    ranks = np.unique(groups, return_inverse=True)[1]
+    halves = (ranks if ranks.max() else np.arange(len(ranks))) % 2 == 0
+    probabilities = np.empty(held_logits.shape[1:])
+    for half in (halves, ~halves):
+        probabilities[half] = fuse(
+            rule, held_logits[:, half], held_logits[:, ~half], targets[~half], seed
+        ).probabilities
+    return probabilities
+
+
+def percentages(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
+    """A sample without a prediction counts as wrong. With several labels, accuracy needs all of them right."""
+    is_known = ~np.isnan(probabilities[:, 0])
+    if targets.ndim == 1:
+        is_right = (probabilities.argmax(axis=1) == targets) & is_known
+        by_class = [is_right[targets == target].mean() for target in np.unique(targets)]
+        return {"accuracy": 100 * is_right.mean(), "mean_class_accuracy": 100 * float(np.mean(by_class))}
+    from sklearn.metrics import average_precision_score
+
+    is_right = ((probabilities > 0.5) == targets) & is_known[:, None]
+    precisions = [
+        average_precision_score(t, p) for t, p in zip(targets.T, np.nan_to_num(probabilities).T, strict=True) if t.any()
+    ]
+    return {
+        "accuracy": 100 * is_right.all(axis=1).mean(),
+        "mean_class_accuracy": 100 * is_right.mean(),
+        "mean_average_precision": 100 * float(np.mean(precisions or [0])),
+    }

@@ -1,0 +1,1 @@
+"""From stored streams and labels to batches for a model."""

@@ -1,0 +1,1 @@
+"""A trained experiment's folder: writing it, reading it, and using it on new files."""
