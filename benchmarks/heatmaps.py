@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.common import timed
 from reelmill.demo.figures import ACTIONS, joints_of
+from reelmill.streams import StreamType
 from reelmill.utils.skeletons import COCO_17
 from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
@@ -18,7 +19,7 @@ def measure():
         operator = Heatmaps(maps=maps, compact=False, frame_size=[SIZE, SIZE])
 
         def render(operator=operator):
-            return operator.renderer(keypoints, {})(slice(None))
+            return operator.renderer(keypoints, StreamType.of("pose"), {})(slice(None))
 
         assert np.allclose(render(), looped_maps(keypoints, SIZE, 0.6, limbs), atol=1e-5)
         rounds = [(timed(render)[0], timed(looped_maps, keypoints, SIZE, 0.6, limbs)[0]) for _ in range(ROUNDS)]

@@ -3,12 +3,11 @@
 import ctypes
 import os
 import time
-from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
-from reelmill.operators import Transform
-from reelmill.weights.local import named_or_file
+from reelmill.operators import NamesWeights, Transform
 from reelmill_extractors.video.decode import Decode
 
 
@@ -45,10 +44,7 @@ class Whereabouts(Transform):
     takes = ("frames", "features")
     gives = "features"
 
-    weights: str | None = None
-
-    def find_weights(self, folder: Path):
-        return {"weights": named_or_file(self.weights, folder)} if self.weights else {}
+    weights: Annotated[str | None, NamesWeights()] = None
 
     def setup(self, device, weights):
         return lambda windows: np.full((len(windows), 1), device.is_gpu, np.float32)

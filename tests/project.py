@@ -12,8 +12,8 @@ import yaml
 
 import reelmill
 from reelmill.config import load_config
-from reelmill.extract.plan import make_plan
-from reelmill.extract.run import run_plan
+from reelmill.extraction.plan import make_plan
+from reelmill.extraction.run import run_plan
 from tests.videos import drifting, write_video
 
 FRAMES = {"op": "decode", "store": False}

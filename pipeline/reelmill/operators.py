@@ -5,20 +5,21 @@ module imports such libraries inside `setup` or `read`.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from reelmill.streams import Array, Facts, Rows
+from reelmill.streams import Array, Facts, Kind, PixelFrame, Rows, StreamType
 from reelmill.utils.file_kinds import VIDEO_SUFFIXES
 from reelmill.utils.files import url_problem
 from reelmill.weights import Weights
+from reelmill.weights.local import named_or_file
 from reelmill.windows import Window, Windows
 
 Text = Annotated[str, Field(min_length=1)]
@@ -40,8 +41,41 @@ def _is_local(paths: str | list[str]) -> str | list[str]:
 LocalPath = Annotated[Text, AfterValidator(_is_local)]
 LocalPaths = Annotated[OneOrMore, AfterValidator(_is_local)]
 
-# The kinds of stream that have an image in each row. They are stored compressed.
-PICTURE_KINDS = ("frames", "depth", "flow", "heatmaps")
+
+@dataclass(frozen=True)
+class NotInKey:
+    """Marks a setting that does not change the rows: `Annotated[int, NotInKey()]`. Unmarked ones enter the key."""
+
+
+@dataclass(frozen=True)
+class Location(NotInKey):
+    """Marks a setting that says where samples lie. They count by their content, and a saved model forgets it."""
+
+
+@dataclass(frozen=True)
+class NamesWeights(NotInKey):
+    """Marks a setting that names weights. Their content enters the key in its place, and `setup` gets their path."""
+
+    # From the setting's value and the config's folder.
+    find: Callable[[str, Path], Weights] = named_or_file
+    # What `setup` knows them by. By default, the setting's name.
+    role: str | None = None
+
+
+@dataclass(frozen=True)
+class SideInput(NotInKey):
+    """Marks a setting that names a second stage to read. That stage's key enters the key in its place.
+
+    Its rows come in `Windows.side`, under the setting's name, one for each row of the main input.
+    """
+
+    # The kinds of stream that it accepts.
+    takes: tuple[str, ...]
+
+
+# A name from `reelmill weights`, or a file.
+WeightsName = Annotated[str, NamesWeights()]
+Mark = TypeVar("Mark", bound=NotInKey)
 
 
 class Selection(NamedTuple):
@@ -52,6 +86,8 @@ class Selection(NamedTuple):
     reason: str
 
 
+# An operator's settings, as JSON.
+Parameters = dict[str, Any]
 Read = Callable[[Path, Facts], Iterator[Rows]]
 Compute = Callable[[Windows], Array | Selection]
 Render = Callable[[slice], np.ndarray]
@@ -77,15 +113,14 @@ class Device:
 
 @dataclass(frozen=True)
 class Earlier:
-    """What an operator had before it, before its latest correction, for one sample."""
+    """What an operator was given for one sample, before its latest correction."""
 
     # The sample's file. Only a source may open it.
     path: Path
     # What the source noted then. Empty for a file that failed.
     facts: Facts
-    # The recipe of the operator's input.
-    steps: list[dict[str, Any]]
-    # All of the input's rows, if they are stored.
+    # These are for consumers. The function gives all of the input's rows, if they are stored.
+    input_type: StreamType
     input_data: Callable[[], np.ndarray | None]
 
 
@@ -94,32 +129,49 @@ class Operator(Settings):
     version: ClassVar[int]
     # Raise this instead when results change for only some files. `why_outdated` says for which.
     corrections: ClassVar[int] = 0
-    # The kind of stream that it makes: one of PICTURE_KINDS, "features", "arrays", "pose" or "skeleton".
-    gives: ClassVar[str]
+    # The kind of stream that it makes. `output_type` can say more.
+    gives: ClassVar[Kind]
     # Another kind that `convert` can make of it, for consumers that take only that.
-    converts_to: ClassVar[str | None] = None
+    converts_to: ClassVar[Kind | None] = None
     # Parameters that stay out of the key at these values. Adding one here keeps users' stores valid.
-    unkeyed_at: ClassVar[dict[str, Any]] = {}
+    unkeyed_at: ClassVar[Mapping[str, object]] = {}
     # Settings that saved models of format 1 may lack. At their defaults, `predict` finds those models by name.
     added_settings: ClassVar[tuple[str, ...]] = ()
 
-    def parameters(self) -> dict[str, Any]:
-        """Everything that decides the results, apart from the input and the weights."""
-        unkeyed = {name for name, value in self.unkeyed_at.items() if getattr(self, name) == value}
-        return self.model_dump(mode="json", by_alias=True, exclude=self.locations() | unkeyed)
+    @classmethod
+    def marked(cls, mark_type: type[Mark]) -> dict[str, Mark]:
+        """The settings that have such a mark in their type, each with its mark."""
+        marks = {}
+        for name, field in cls.model_fields.items():
+            for mark in field.metadata:
+                if isinstance(mark, mark_type):
+                    marks[name] = mark
+        return marks
 
-    def locations(self) -> set[str]:
-        """The settings that only say where files are. Those files count by their content."""
-        finds_weights = type(self).find_weights is not Operator.find_weights
-        return {"weights"} if finds_weights and isinstance(getattr(self, "weights", None), str | None) else set()
+    def parameters(self) -> Parameters:
+        """Everything that decides the results, apart from the inputs and the weights."""
+        at_earlier_values = {name for name, value in self.unkeyed_at.items() if getattr(self, name) == value}
+        return self.model_dump(mode="json", by_alias=True, exclude=at_earlier_values | set(self.marked(NotInKey)))
+
+    def find_weights(self, folder: Path) -> dict[str, Weights]:
+        """The weights that it needs, by role. Relative paths start at `folder`."""
+        found = {}
+        for name, mark in self.marked(NamesWeights).items():
+            if (value := getattr(self, name)) is not None:
+                found[mark.role or name] = mark.find(value, folder)
+        return found
+
+    def output_type(self, frame: PixelFrame) -> StreamType:
+        """`frame` is what its input's pixels belong to. One that makes pictures is a frame of its own."""
+        return StreamType.of(self.gives, frame)
+
+    def picture_size(self, input_size: tuple[int, int] | None) -> tuple[int, int] | None:
+        """For one that makes frames: their width and height, if the settings fix them."""
+        return input_size
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         """How the rows that were made of this sample before the latest correction were wrong, if they were."""
         return None
-
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        """The weights that it needs, by role; the main ones are "weights". Relative paths start at `folder`."""
-        return {}
 
     def uses_gpu(self) -> bool:
         """Whether it would use one. A run in which no stage would has a worker on every core instead."""
@@ -146,10 +198,7 @@ class Source(Operator):
     reads_image_folders: ClassVar[bool] = False
 
     # Its own files, instead of the config's `videos`.
-    path: LocalPaths = []
-
-    def locations(self) -> set[str]:
-        return super().locations() | {"path"}
+    path: Annotated[LocalPaths, Location()] = []
 
     def file_kind(self) -> tuple[str, frozenset[str]]:
         return self.reads, self.suffixes
@@ -195,8 +244,8 @@ class Consumer(Operator):
     # The kinds of stream that it accepts.
     takes: ClassVar[tuple[str, ...]]
 
-    def check_input(self, kind: str) -> None:
-        """Raise `ValueError` if these parameters do not suit this kind of input."""
+    def check_input(self, input_type: StreamType) -> None:
+        """Raise `ValueError` if these parameters do not suit this input."""
 
 
 class Transform(Consumer):
@@ -228,7 +277,7 @@ class WholeStream(Consumer):
     """
 
     @abstractmethod
-    def renderer(self, data: np.ndarray, facts: Facts) -> Render:
+    def renderer(self, data: np.ndarray, input_type: StreamType, facts: Facts) -> Render:
         """A function from a slice of rows to those rows of the result."""
 
 

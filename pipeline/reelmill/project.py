@@ -12,13 +12,15 @@ from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
     from reelmill.config import Config
+    from reelmill.evaluation.mean_ap import MapScores
     from reelmill.exports.comparing import Comparison
     from reelmill.exports.exporting import Exported
-    from reelmill.extract.recorder import RunResult
-    from reelmill.extract.summary import Summary
+    from reelmill.extraction.recorder import RunResult
+    from reelmill.extraction.summary import Summary
     from reelmill.maintenance.collecting import Collected
     from reelmill.maintenance.packing import Packed
     from reelmill.maintenance.verifying import Verified
+    from reelmill.train.results import Predictions, Result
     from reelmill.workspace.reader import Features
 
 AnyPath = str | PathLike[str]
@@ -89,9 +91,9 @@ class Project:
     @as_a_guest()
     def plan(self, *stages: str, probe: bool = False) -> "Summary":
         """What is cached, and what a run would compute. `probe` times a few videos, and estimates the rest."""
-        from reelmill.extract.estimate import probe as estimate
-        from reelmill.extract.plan import make_plan
-        from reelmill.extract.summary import Summary
+        from reelmill.extraction.estimate import probe as estimate
+        from reelmill.extraction.plan import make_plan
+        from reelmill.extraction.summary import Summary
 
         plan = make_plan(self.config, _flat(stages))
         summary = Summary.of(plan)
@@ -101,8 +103,8 @@ class Project:
 
     def status(self) -> "Summary":
         """The counts, each failure's reason, and where the last run's time went."""
-        from reelmill.extract.plan import make_plan
-        from reelmill.extract.summary import Summary
+        from reelmill.extraction.plan import make_plan
+        from reelmill.extraction.summary import Summary
 
         plan = make_plan(self.config, is_report=True)
         summary = Summary.of(plan)
@@ -120,10 +122,10 @@ class Project:
         check_labels: bool = False,
     ) -> "RunResult":
         """Compute what the store lacks. Samples that fail are in the result, and raise nothing."""
-        from reelmill.extract.plan import make_plan
-        from reelmill.extract.run import run_plan
-        from reelmill.extract.shards import Shard
-        from reelmill.extract.summary import column_notes
+        from reelmill.extraction.plan import make_plan
+        from reelmill.extraction.run import run_plan
+        from reelmill.extraction.shards import Shard
+        from reelmill.extraction.summary import column_notes
         from reelmill.labels import checking
         from reelmill.utils.progress import say
 
@@ -138,28 +140,30 @@ class Project:
         return result
 
     @as_a_guest()
-    def train(self, *experiments: str, inline: bool = False) -> dict[str, dict[str, Any]]:
+    def train(self, *experiments: str, inline: bool = False) -> dict[str, "Result"]:
         """Each experiment's result, as `train --json` prints it."""
         from reelmill.report.training import write_report
         from reelmill.train.experiments import train
 
         results = train(self.config, _flat(experiments), inline)
-        return {name: result | {"report": write_report(Path(result["folder"]))} for name, result in results.items()}
+        for result in results.values():
+            result["report"] = write_report(Path(result["folder"]))
+        return results
 
     @as_a_guest()
     def predict(
         self, experiment: AnyPath, *videos: AnyPath, method: str | None = None, inline: bool = False
-    ) -> dict[str, Any]:
+    ) -> "Predictions":
         """`experiment` is a name, or a trained experiment's folder, which needs no config."""
-        from reelmill.train.classify import predicting
-        from reelmill.train.saved.folder import RECORD
-        from reelmill.train.saved.new_samples import latest_folder
+        from reelmill.train.experiments import predict
+        from reelmill.train.saved.finding import latest_folder
+        from reelmill.train.saved.folder import is_saved
 
         folder = Path(experiment)
-        is_folder = (folder / RECORD).exists() or (folder.is_dir() and not self.path.exists())
+        is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
-        return predicting.predict(folder, _flat(videos), method, config.run if config else None, inline)
+        return predict(folder, _flat(videos), method, config.run if config else None, inline)
 
     @as_a_guest()
     def view(
@@ -210,7 +214,7 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     fps: float | None = None,
     **protocol: Any,
-) -> dict[str, Any]:
+) -> "MapScores":
     """Score anyone's segments by mAP. `protocol` takes the options of `reelmill evaluate`, such as `tiou`."""
     from reelmill.evaluation.files import evaluate_file
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,6 +34,18 @@ class Window:
 
 
 @dataclass(frozen=True)
+class SideRows:
+    """A side input's rows, one for each of `Windows.rows`: the one that is under way at that row's middle.
+
+    `data` is (rows, ...). `valid` is (rows,), and false where the side input has nothing, and `data` is zeros.
+    Index both by `Windows.indices` to get (windows, size, ...).
+    """
+
+    data: np.ndarray
+    valid: np.ndarray
+
+
+@dataclass(frozen=True)
 class Windows:
     """A batch of windows. Overlapping windows share `rows`; `indices` is (windows, size), and points into them."""
 
@@ -41,13 +53,16 @@ class Windows:
     indices: np.ndarray
     # How many windows of the stream came before.
     start: int = 0
+    # By the name of the setting that names the side input.
+    side: dict[str, SideRows] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __getitem__(self, part: slice) -> "Windows":
         used, indices = np.unique(self.indices[part], return_inverse=True)
-        return Windows([self.rows[index] for index in used], indices, self.start + part.indices(len(self))[0])
+        side = {name: SideRows(rows.data[used], rows.valid[used]) for name, rows in self.side.items()}
+        return Windows([self.rows[index] for index in used], indices, self.start + part.indices(len(self))[0], side)
 
     def stack(self) -> np.ndarray:
         """(windows, size, ...)."""
@@ -58,6 +73,8 @@ class Batch(NamedTuple):
     """Windows, and the rows to make of them. Where there are more rows than windows, the last result repeats."""
 
     windows: Windows
+    # The middle of each of the windows' input rows.
+    input_seconds: np.ndarray
     start_seconds: np.ndarray
     end_seconds: np.ndarray
     padded: np.ndarray
@@ -117,6 +134,7 @@ class Slider:
         lasts = positions[:, -1] if window.edges == "drop" else anchors
         batch = Batch(
             Windows([held[position].data for position in used], indices, self._windows_done),
+            np.array([(held[position].start_seconds + held[position].end_seconds) / 2 for position in used]),
             np.array([held[position].start_seconds for position in anchors.tolist()]),
             np.array([held[position].end_seconds for position in lasts.tolist()]),
             np.pad(padded, (0, repeats), mode="edge"),

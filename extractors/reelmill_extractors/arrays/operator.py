@@ -3,14 +3,15 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
 from reelmill.errors import SampleError, listing
-from reelmill.operators import Earlier, KeyedSource
-from reelmill.streams import Facts, Rows, evenly_timed
+from reelmill.operators import Earlier, KeyedSource, NotInKey
+from reelmill.streams import JOINT_AXES, Facts, PixelFrame, Rows, StreamType, evenly_timed
+from reelmill.utils.skeletons import Third
 from reelmill_extractors.arrays.files import SUFFIXES, TEXT_SUFFIXES, keys_of, load_array
 from reelmill_extractors.arrays.text import ColumnChoice
 from reelmill_extractors.rates import Rate
@@ -34,7 +35,7 @@ class Arrays(KeyedSource):
     gives = "arrays"
     reads = "array files"
     suffixes = SUFFIXES
-    added_settings = ("third",)
+    added_settings = ("joints", "third")
 
     # Rows a second. Without it, each sample is one row.
     rate: Rate | None = None
@@ -43,12 +44,14 @@ class Arrays(KeyedSource):
     key: str | None = None
     columns: ColumnChoice = None
     on_nan: Literal["fail", "zero"] = "fail"
-    # What the last of a joint's three values is. By default training tells from the values.
-    third: Literal["score", "depth"] | None = None
+    # Whether rows are ([people,] joints, 2 or 3), and what a third value is. By default the files tell.
+    joints: Annotated[bool | None, NotInKey()] = None
+    third: Annotated[Third | None, NotInKey()] = None
 
-    def parameters(self) -> dict[str, Any]:
-        # It changes how the rows are understood, and not the rows.
-        return {name: value for name, value in super().parameters().items() if name != "third"}
+    def output_type(self, frame: PixelFrame) -> StreamType:
+        if self.joints is False:
+            return StreamType("arrays", ("value",))
+        return StreamType("arrays", JOINT_AXES if self.joints else None, self.third)
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         is_table = earlier.path.suffix.lower() in TEXT_SUFFIXES

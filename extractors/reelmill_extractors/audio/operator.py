@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from reelmill.operators import Device, Earlier, Read, Source
+from reelmill.operators import Device, Earlier, NamesWeights, Parameters, Read, Source
 from reelmill.streams import Facts, Rows
 from reelmill.utils.file_kinds import VIDEO_SUFFIXES
-from reelmill.weights import Weights
 from reelmill.weights.hub import hub_or_folder
 
 SOUND_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".aiff"})
@@ -33,7 +32,7 @@ class Audio(Source):
     on_damage: Literal["fail", "keep"] = "fail"
     # Log-mel statistics, unless one of these is given.
     opensmile: Literal["IS10", "emobase", "eGeMAPSv02", "ComParE_2016"] | None = None
-    model: str | None = None
+    model: Annotated[str | None, NamesWeights(partial(hub_or_folder, files=MODEL_FILES), role="weights")] = None
 
     @model_validator(mode="after")
     def _has_one_method(self) -> Self:
@@ -44,12 +43,8 @@ class Audio(Source):
     def file_kind(self) -> tuple[str, frozenset[str]]:
         return ("sound files", VIDEO_SUFFIXES | SOUND_SUFFIXES) if self.path else super().file_kind()
 
-    def parameters(self) -> dict[str, Any]:
-        resolved = super().parameters() | {"stride_seconds": self.stride_seconds or self.window_seconds}
-        return {name: value for name, value in resolved.items() if name != "model"}
-
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        return {"weights": hub_or_folder(self.model, folder, MODEL_FILES)} if self.model else {}
+    def parameters(self) -> Parameters:
+        return super().parameters() | {"stride_seconds": self.stride_seconds or self.window_seconds}
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         from reelmill_extractors.video.outdated import fault_in_sound

@@ -5,9 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from reelmill.operators import Compute, Device
-from reelmill.weights import Weights
-from reelmill.weights.local import named_or_file
+from reelmill.operators import Compute, Device, WeightsName
 from reelmill_extractors.snippets import Precision, SnippetOperator
 
 
@@ -18,13 +16,10 @@ class C3d(SnippetOperator):
     takes = ("frames",)
     gives = "features"
 
-    weights: str
+    weights: WeightsName
     window: Literal[16] = 16
     stride: int = Field(8, ge=1, le=10**9)
     precision: Precision = "float32"
-
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        return {"weights": named_or_file(self.weights, folder)}
 
     def batch_size(self, device: Device) -> int:
         return 32 if device.is_gpu else 2

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from reelmill.operators import Compute, Device
-from reelmill.weights import Weights
-from reelmill.weights.local import named_or_file
+from reelmill.operators import Compute, Device, WeightsName
+from reelmill.streams import PixelFrame, StreamType
 from reelmill.weights.named import named_checkpoints
 from reelmill_extractors.snippets import MAX_WINDOW_ROWS, EitherSpelling, Precision, SnippetOperator
 
@@ -24,20 +23,23 @@ class I3d(SnippetOperator):
     gives = "features"
     unkeyed_at = {"grid": False}
 
-    weights: str
+    weights: WeightsName
     window: int = Field(16, ge=MIN_WINDOW_ROWS, le=MAX_WINDOW_ROWS)
     crop: Annotated[Literal["center", "resize", "ten"], EitherSpelling] = "center"
     size: int = Field(224, ge=32, le=1024)
     precision: Precision = "float32"
     grid: bool = False
 
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        return {"weights": named_or_file(self.weights, folder)}
-
-    def check_input(self, kind: str) -> None:
+    def check_input(self, input_type: StreamType) -> None:
+        kind = input_type.kind
         checkpoint = named_checkpoints().get(self.weights)
         if checkpoint and checkpoint.takes != kind:
             raise ValueError(f"gives {kind}, but {self.weights} was trained on {checkpoint.takes}")
+
+    def output_type(self, frame: PixelFrame) -> StreamType:
+        crops = ("crop",) if self.crop == "ten" else ()
+        cells = ("y", "x") if self.grid else ()
+        return StreamType("features", (*crops, *cells, "feature"))
 
     def batch_size(self, device: Device) -> int:
         # On a CPU larger batches are no faster; only overlapping windows gain, by sharing their preprocessing.

@@ -1,14 +1,13 @@
 """The `image_features` operator."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from reelmill.operators import Compute, Device, Transform
+from reelmill.operators import Compute, Device, NamesWeights, NotInKey, Parameters, Transform
 from reelmill.weights import Weights
 from reelmill.weights.hub import HubModel
-from reelmill.weights.local import named_or_file
 from reelmill.windows import Window
 from reelmill_extractors.snippets import EitherSpelling, Precision
 
@@ -27,8 +26,8 @@ class ImageFeatures(Transform):
     gives = "features"
 
     model: str
-    weights: str | None = None
-    revision: str | None = None
+    weights: Annotated[str | None, NamesWeights()] = None
+    revision: Annotated[str | None, NotInKey()] = None
     stride: int = Field(1, ge=1, le=10**9)
     crop: Annotated[Literal["center", "resize"], EitherSpelling] = "center"
     precision: Precision = "float32"
@@ -39,13 +38,16 @@ class ImageFeatures(Transform):
             raise ValueError("has both weights and revision. A revision is for models from the hub")
         return self
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Parameters:
         # A hub model is known by its repository and commit, however the config spells them.
-        return self.model_dump(exclude={"weights", "revision"} if self.weights else {"weights", "revision", "model"})
+        parameters = super().parameters()
+        if not self.weights:
+            del parameters["model"]
+        return parameters
 
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         if self.weights:
-            return {"weights": named_or_file(self.weights, folder)}
+            return super().find_weights(folder)
         return {"weights": HubModel(self.model, self.revision, ("config.json", "model.safetensors"), _hub_repository)}
 
     def sliding_window(self) -> Window:

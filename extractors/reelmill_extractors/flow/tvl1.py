@@ -2,13 +2,13 @@
 
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from reelmill.errors import SampleError
-from reelmill.operators import Compute, Device, Earlier, Transform
+from reelmill.operators import Compute, Device, Earlier, Parameters, Transform
 from reelmill.streams import Array
 from reelmill.windows import Window, Windows
 from reelmill_extractors.flow.estimate import MIN_FRAME_PIXELS, make_estimator
@@ -51,7 +51,7 @@ class Tvl1(Transform):
         overrides = self.model_dump(include={field.name for field in fields(Tvl1Settings)}, exclude_none=True)
         return Tvl1Settings.of(self.preset, **overrides)
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Parameters:
         resolved = {name.rstrip("_"): value for name, value in asdict(self._settings()).items()}
         if self.follow_size:
             del resolved["follow_size"]
@@ -63,8 +63,7 @@ class Tvl1(Transform):
         return self.bound * self._settings().zoom(*row_shape[:2])
 
     def why_outdated(self, earlier: Earlier) -> str | None:
-        crop_sides = [step["parameters"]["size"] for step in earlier.steps if step["op"] == "faces"]
-        width, height = crop_sides[-1:] * 2 or earlier.facts.get("frame_size", (0, 0))
+        width, height = earlier.input_type.frame_size(earlier.facts) or (0, 0)
         settings = self._settings()
         if settings.levels(height, width) == settings.scales and self.int8_bound((height, width)) == self.bound:
             return None

@@ -1,5 +1,6 @@
 """The `heatmaps` operator."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -7,8 +8,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from reelmill.errors import SampleError
 from reelmill.operators import Earlier, Render, WholeStream
-from reelmill.streams import Facts
-from reelmill.utils.skeletons import LAYOUTS, MAX_SCORE, limbs_of, third_value
+from reelmill.streams import Facts, StreamType
+from reelmill.utils.skeletons import LAYOUTS, MAX_SCORE, Third, limbs_of, third_value
 from reelmill_extractors.pose.rendering import MIN_SCORE, draw_joints, draw_limbs
 
 COMPACT_PADDING = 1.25
@@ -51,16 +52,24 @@ class Heatmaps(WholeStream):
     def validity(self, data: np.ndarray) -> np.ndarray:
         return data.max(axis=(1, 2, 3)) > 0
 
-    def renderer(self, data: np.ndarray, facts: Facts) -> Render:
+    def check_input(self, input_type: StreamType) -> None:
+        if input_type.axes and not input_type.has_joints:
+            raise ValueError("gives no joints, and heatmaps needs them")
+        if self.layout and input_type.layout and LAYOUTS[self.layout][0] != LAYOUTS[input_type.layout][0]:
+            raise ValueError(f"gives joints in the layout {input_type.layout}, not {self.layout}")
+
+    def renderer(self, data: np.ndarray, input_type: StreamType, facts: Facts) -> Render:
         keypoints = data[:, None] if data.ndim == 3 else data
         if keypoints.ndim != 4 or keypoints.shape[3] not in (2, 3):
             raise SampleError(f"its input has the shape {data.shape}, not (T, [people,] joints, 2 or 3)")
         joints = keypoints.shape[2]
-        layout = self.layout or {count: name for name, (count, _) in LAYOUTS.items()}.get(joints)
+        layout = self.layout or input_type.layout or {count: name for name, (count, _) in LAYOUTS.items()}.get(joints)
         if layout and LAYOUTS[layout][0] != joints:
             raise SampleError(f"its input has {joints} joints, and the layout {layout} has {LAYOUTS[layout][0]}")
-        third = self._third(keypoints, layout, facts)
-        if third == "score" and not self.layout and layout != "coco17" and "frame_size" not in facts:
+        third = (
+            (self.third or input_type.third or self._guess_third(keypoints, layout)) if data.shape[-1] == 3 else None
+        )
+        if third == "score" and not self.layout and layout != "coco17" and input_type.kind == "arrays":
             # OpenPose also has 25 joints, in another order than Kinect's.
             layout = None
         scores = keypoints[..., 2].clip(0, 1) if third == "score" else np.sign(np.abs(keypoints).max(axis=3))
@@ -68,7 +77,8 @@ class Heatmaps(WholeStream):
         points = (
             keypoints[..., VIEWS[self.view]] * (1.0, -1.0) if third == "depth" else keypoints[..., :2].astype(float)
         )
-        corner, sides = self._region(points[scores >= MIN_SCORE], facts, is_pixels=third != "depth")
+        frame_size = self.frame_size or input_type.frame_size(facts)
+        corner, sides = self._region(points[scores >= MIN_SCORE], None if third == "depth" else frame_size)
         points = (points - corner) * (self.size / sides)
         limbs = self._limbs(layout, points) if self.maps != "joints" else np.zeros((0, 2), int)
         first_limb = 0 if self.maps == "limbs" else joints
@@ -84,25 +94,24 @@ class Heatmaps(WholeStream):
         return render
 
     def why_outdated(self, earlier: Earlier) -> str | None:
-        if self.third or self.limbs or "frame_size" in earlier.facts or (data := earlier.input_data()) is None:
+        size = earlier.input_type.frame_size(earlier.facts)
+        if size and not self.frame_size and list(size) != earlier.facts.get("frame_size"):
+            return "its joints were drawn in the video's frame, and not in the crop's"
+        if self.third or self.limbs or earlier.input_type.kind != "arrays" or (data := earlier.input_data()) is None:
             return None
         was_drawn_in_3d = data.shape[-2:] in ((20, 3), (25, 3))
-        return "its scores were drawn as depths" if was_drawn_in_3d and third_value(data) == "score" else None
+        is_score = was_drawn_in_3d and (earlier.input_type.third or third_value(data)) == "score"
+        return "its scores were drawn as depths" if is_score else None
 
-    def _third(self, keypoints: np.ndarray, layout: str | None, facts: Facts) -> str | None:
-        if keypoints.shape[3] == 2:
-            return None
-        if self.third or "frame_size" in facts:
-            return self.third or "score"
+    def _guess_third(self, keypoints: np.ndarray, layout: str | None) -> Third:
         if third_value(keypoints) == "score":
             return "score"
         if layout is None or self.limbs or (layout == "coco17" and not _may_be_scores(keypoints[..., 2])):
             raise SampleError("its joints have three values. Say what the last is: `third: score` or `third: depth`")
         return "score" if layout == "coco17" else "depth"
 
-    def _region(self, points: np.ndarray, facts: Facts, is_pixels: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _region(self, points: np.ndarray, frame: Sequence[int] | None) -> tuple[np.ndarray, np.ndarray]:
         """The corner and the sides of what the maps show: a square round everyone in the whole stream, or the frame."""
-        frame = (self.frame_size or facts.get("frame_size")) if is_pixels else None
         low, high = (points.min(axis=0), points.max(axis=0)) if len(points) else (np.zeros(2), np.zeros(2))
         if frame and (not self.compact or (high - low).min() < MIN_COMPACT_PIXELS):
             return np.zeros(2), np.array(frame)

@@ -1,25 +1,19 @@
 """The `mmpose` operator."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from reelmill.operators import Compute, Device
-from reelmill.weights import Weights
+from reelmill.operators import Compute, Device, NamesWeights
 from reelmill_extractors.pose.mmpose_config import MmposeConfig
 from reelmill_extractors.pose.people import TopDownOperator
 
 
 class Mmpose(TopDownOperator):
     version = 1
+    layout = None
 
     # The name of one of mmpose's own configs, or a file.
-    config: str
-
-    def parameters(self) -> dict[str, Any]:
-        return {name: value for name, value in super().parameters().items() if name != "config"}
-
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        return super().find_weights(folder) | {"config": MmposeConfig(self.config, folder)}
+    config: Annotated[str, NamesWeights(MmposeConfig)]
 
     def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         from reelmill_extractors.pose.detector import PersonDetector

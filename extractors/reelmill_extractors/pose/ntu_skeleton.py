@@ -11,7 +11,7 @@ from pydantic import Field
 
 from reelmill.errors import AbsentError, SampleError
 from reelmill.operators import Source
-from reelmill.streams import Facts, Rows, evenly_timed
+from reelmill.streams import JOINT_AXES, Facts, PixelFrame, Rows, StreamType, evenly_timed
 
 FPS = 30
 JOINTS, BODY_VALUES, JOINT_VALUES = 25, 10, 12
@@ -55,6 +55,11 @@ class NtuSkeleton(Source):
     max_people: int = Field(2, ge=1, le=6)
     space: Literal["camera", "color", "depth"] = "camera"
 
+    def output_type(self, frame: PixelFrame) -> StreamType:
+        if self.space == "camera":
+            return StreamType("skeleton", JOINT_AXES, "depth", "kinect25")
+        return StreamType("skeleton", JOINT_AXES, layout="kinect25", frame=frame)
+
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
         frames, tracks = _read_tracks(path)
         if not tracks:
@@ -69,9 +74,9 @@ class NtuSkeleton(Source):
                 taken[slot].update(track)
                 data[list(track), slot] = np.stack(list(track.values()))[..., columns]
         data[~np.isfinite(data).all(axis=3)] = 0
-        facts.update(
-            {"frame_size": FRAME_SIZES[self.space]} if self.space in FRAME_SIZES else {}, duration_seconds=frames / FPS
-        )
+        facts["duration_seconds"] = frames / FPS
+        if self.space in FRAME_SIZES:
+            facts["frame_size"] = FRAME_SIZES[self.space]
         yield evenly_timed(data, 0, FPS)
 
     def validity(self, data: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from reelmill.errors import AbsentError, SampleError
 from reelmill.operators import Earlier, KeyedSource
-from reelmill.streams import Facts, Rows, evenly_timed
+from reelmill.streams import JOINT_AXES, Facts, Kind, PixelFrame, Rows, StreamType, evenly_timed
 from reelmill.utils.files import Stamp
 from reelmill_extractors.pose.pyskl_pickle import as_array, read_pickle
 from reelmill_extractors.rates import FrameRate
@@ -59,7 +59,7 @@ class Pyskl(KeyedSource):
 
     version = 1
     corrections = 1
-    gives = "pose"
+    gives: ClassVar[Kind] = "pose"
     reads = "PYSKL pickles"
     suffixes = frozenset({".pkl", ".pickle"})
     is_3d: ClassVar[bool] = False
@@ -98,9 +98,9 @@ class Pyskl(KeyedSource):
             raise AbsentError("it shows nobody")
         kept = np.sort(np.argsort(-np.abs(points[..., 2]).sum(axis=(1, 2)), kind="stable")[: self.max_people])
         people = np.pad(points[kept], [(0, self.max_people - len(kept)), (0, 0), (0, 0), (0, 0)])
-        facts.update(
-            {"frame_size": frame_size} if frame_size else {}, duration_seconds=float(points.shape[1] / self.fps)
-        )
+        facts["duration_seconds"] = float(points.shape[1] / self.fps)
+        if frame_size:
+            facts["frame_size"] = frame_size
         yield evenly_timed(np.nan_to_num(people.swapaxes(0, 1)), 0, self.fps)
 
     def validity(self, data: np.ndarray) -> np.ndarray:
@@ -112,3 +112,6 @@ class Pyskl3d(Pyskl):
 
     gives = "skeleton"
     is_3d = True
+
+    def output_type(self, frame: PixelFrame) -> StreamType:
+        return StreamType("skeleton", JOINT_AXES, "depth")

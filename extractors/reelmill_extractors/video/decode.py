@@ -19,6 +19,9 @@ class FrameSource(FrameSettings, Source):
 
         return fault_in_frames(earlier.path, is_depth=self.gives == "depth")
 
+    def picture_size(self, input_size: tuple[int, int] | None) -> tuple[int, int] | None:
+        return (self.size[0], self.size[1]) if self.size else None
+
     def duration_seconds(self, path: Path) -> float | None:
         from reelmill_extractors.video.container import read_header
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from reelmill.errors import UserError
-from reelmill.operators import Compute, Device, Selection, Transform
-from reelmill.weights import Weights
-from reelmill.weights.local import named_or_file
+from reelmill.operators import Compute, Device, NamesWeights, Selection, Transform
 from reelmill.windows import Windows
 
 # Faces are looked for at this size at most, and cut from the full frame.
@@ -58,12 +57,12 @@ class Faces(Transform):
     is_sequential = True
 
     # A YuNet file. Without it, OpenCV's own Haar cascade finds frontal faces.
-    weights: str | None = None
+    weights: Annotated[str | None, NamesWeights()] = None
     size: int = Field(128, ge=16, le=1024)
     margin: float = Field(0.1, ge=0, le=2)
 
-    def find_weights(self, folder: Path) -> dict[str, Weights]:
-        return {"weights": named_or_file(self.weights, folder)} if self.weights else {}
+    def picture_size(self, input_size: tuple[int, int] | None) -> tuple[int, int]:
+        return self.size, self.size
 
     def uses_gpu(self) -> bool:
         return False

@@ -54,7 +54,8 @@ def read_frames(
             raise SampleError("no frame could be decoded. Check the file")
         frames = chain([first], frames)
         painter = painter_class(first.frame, pixel_aspect, settings.short_side, settings.size)
-        facts.update(native_size=painter.native_size, frame_size=painter.size)
+        facts["native_size"] = painter.native_size
+        facts["frame_size"] = painter.size
 
         paint: Callable[[Any], np.ndarray] = painter.paint
         first_seconds = first.start
@@ -83,7 +84,9 @@ def _counted(frames: Frames, period: Fraction, facts: Facts) -> Frames:
         regular_count += seconds == period
         total_seconds += seconds
         native_fps = 1 / period if 2 * regular_count > count else count / total_seconds
-        facts.update(native_frames=count, native_fps=float(native_fps), duration_seconds=float(shown.end))
+        facts["native_frames"] = count
+        facts["native_fps"] = float(native_fps)
+        facts["duration_seconds"] = float(shown.end)
         yield shown
 
 

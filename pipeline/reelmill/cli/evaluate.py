@@ -1,11 +1,19 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import typer
 
 from reelmill import project
 from reelmill.cli.options import AsJson
 from reelmill.cli.output import print_json, print_table
+
+
+class MapRow(NamedTuple):
+    name: str
+    protocol: str
+    by_tiou: dict[str, float]
+    average: float
+    spread: float = 0.0
 
 
 def evaluate(
@@ -33,20 +41,20 @@ def evaluate(
     result = project.evaluate(predictions, labels, split, columns=roles, fps=fps, tiou=tiou, **protocol)
     for note in result["notes"]:
         say(note)
-    print_json(result) if as_json else print_maps({predictions.name: result})
+    print_json(result) if as_json else print_maps(
+        [MapRow(predictions.name, result["protocol"], result["map"], result["map_average"])]
+    )
 
 
-def print_maps(results: dict[str, dict[str, Any]]) -> None:
+def print_maps(rows: list[MapRow]) -> None:
     """One table for each protocol, with the protocol below it."""
-    for protocol, *thresholds in dict.fromkeys((result["protocol"], *result["map"]) for result in results.values()):
-        rows = [
-            (
-                name,
-                *(f"{value:.1f}" for value in result["map"].values()),
-                f"{result['map_average']:.1f}" + (f" ± {result['map_spread']:.1f}" if result.get("map_spread") else ""),
-            )
-            for name, result in results.items()
-            if [result["protocol"], *result["map"]] == [protocol, *thresholds]
-        ]
-        print_table(("mAP at tIoU", *thresholds, "average"), rows)
+    tables: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for row in rows:
+        values = [f"{value:.1f}" for value in row.by_tiou.values()]
+        average = f"{row.average:.1f}"
+        if row.spread:
+            average += f" ± {row.spread:.1f}"
+        tables.setdefault((row.protocol, *row.by_tiou), []).append((row.name, *values, average))
+    for (protocol, *thresholds), lines in tables.items():
+        print_table(("mAP at tIoU", *thresholds, "average"), lines)
         print(f"Protocol: {protocol}.")

@@ -3,15 +3,15 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from reelmill.extract.jobs import Costs
+    from reelmill.extraction.jobs import Costs
 
 UNWRAPPED_COLUMNS = 1000
 
 
-def print_json(content: dict[str, Any]) -> None:
+def print_json(content: object) -> None:
     print(json.dumps(content))
 
 

@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,8 +9,8 @@ from reelmill.errors import count
 from reelmill.project import Project
 
 if TYPE_CHECKING:
-    from reelmill.extract.estimate import Estimate
-    from reelmill.extract.summary import Summary
+    from reelmill.extraction.estimate import Estimate
+    from reelmill.extraction.summary import Summary
 
 
 def plan(
@@ -30,7 +30,7 @@ def plan(
         _print_estimate(summary.estimate)
 
 
-def counts_of(summary: "Summary") -> dict[str, Any]:
+def counts_of(summary: "Summary") -> dict[str, object]:
     stages = {name: asdict(counts) for name, counts in summary.stages.items()}
     return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "outdated", "notes")} | {
         "stages": stages

@@ -1,14 +1,17 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reelmill.cli.evaluate import print_maps
+from reelmill.cli.evaluate import MapRow, print_maps
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import UserError
 from reelmill.project import Project
 from reelmill.utils.files import user_path
+
+if TYPE_CHECKING:
+    from reelmill.train.results import ClassificationResult, Result
 
 # A figure's name -> its title, and how to print it. A column that no row fills is left out.
 COLUMNS = {
@@ -29,7 +32,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train and test the experiments, from the store alone."""
-    from reelmill.train.saved import folder as saving
+    from reelmill.train.results import write_csv
 
     csv = csv and user_path(csv)
     if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
@@ -37,37 +40,49 @@ def train(
     results = Project(config, overrides).train(*experiments or (), inline=inline)
     if csv:
         try:
-            saving.write_csv(csv, results)
+            write_csv(csv, results)
         except OSError as error:
             raise UserError(f"{csv} cannot be written: {error.strerror}. The trained models are kept.") from None
     print_json(results) if as_json else print_results(results)
 
 
-def print_results(results: dict[str, dict[str, Any]]) -> None:
-    if classifiers := {name: result for name, result in results.items() if "accuracy" in result}:
+def print_results(results: dict[str, "Result"]) -> None:
+    from reelmill.train.results import by_task
+
+    classifiers, localizers = by_task(results)
+    if classifiers:
         _print_accuracies(classifiers)
-    print_maps({name: result for name, result in results.items() if result.get("map")})
+    rows = []
+    for name, scores in localizers.items():
+        if scores["map_average"] is not None:
+            rows.append(MapRow(name, scores["protocol"], scores["map"], scores["map_average"], scores["map_spread"]))
+    print_maps(rows)
     for name, result in results.items():
-        print(f"{name} predicts with {result.get('method') or result['model']}, and is saved in {result['folder']}")
+        method = classifiers[name]["method"] if name in classifiers else localizers[name]["model"]
+        print(f"{name} predicts with {method}, and is saved in {result['folder']}")
         if result["report"]:
             print(f"Its report is {result['report']}")
 
 
-def _print_accuracies(results: dict[str, dict[str, Any]]) -> None:
-    from reelmill.train.saved.folder import table_rows
+def _print_accuracies(results: dict[str, "ClassificationResult"]) -> None:
+    from reelmill.train.results import method_rows
 
-    rows = list(table_rows(results))
-    columns = {name: column for name, column in COLUMNS.items() if any(name in figures for *_, figures in rows)}
-    cells = []
-    for experiment, kind, name, figures in rows:
-        spread = f" ± {figures['accuracy_spread']:.1f}" if any(row[3]["accuracy_spread"] for row in rows) else ""
-        others = [format(figures[key], form) if key in figures else "" for key, (_, form) in columns.items()]
-        cells.append(
-            (experiment, name if kind == "fusion" else f"{name} alone", f"{figures['accuracy']:.1f}{spread}", *others)
-        )
-    print_table(("experiment", "method", "accuracy", *(title for title, _ in columns.values())), cells, text_columns=2)
-    for experiment, _, name, figures in rows:
+    rows = [(experiment, row) for experiment, result in results.items() for row in method_rows(result)]
+    has_spread = any(row.figures["accuracy_spread"] for _, row in rows)
+    filled = {name for _, row in rows for name in row.figures}
+    columns = {name: column for name, column in COLUMNS.items() if name in filled}
+    lines = []
+    for experiment, (kind, method, figures) in rows:
+        accuracy = f"{figures['accuracy']:.1f}"
+        if has_spread:
+            accuracy += f" ± {figures['accuracy_spread']:.1f}"
+        cells = [experiment, method if kind == "fusion" else f"{method} alone", accuracy]
+        for name, (_, form) in columns.items():
+            cells.append(format(figures.get(name), form) if name in figures else "")
+        lines.append(tuple(cells))
+    titles = [title for title, _ in columns.values()]
+    print_table(("experiment", "method", "accuracy", *titles), lines, text_columns=2)
+    for experiment, (_, method, figures) in rows:
         if "conflict" in figures:
-            print(
-                f"{experiment}, {name}: conflict {figures['conflict']:.1f}%, uncertainty {figures['uncertainty']:.1f}%"
-            )
+            evidence = f"conflict {figures['conflict']:.1f}%, uncertainty {figures['uncertainty']:.1f}%"
+            print(f"{experiment}, {method}: {evidence}")

@@ -35,6 +35,13 @@ class Config:
     def scratch(self) -> Path | None:
         return self.folder / user_path(self.run.scratch) if self.run.scratch else None
 
+    def stages_of(self, experiment: str) -> list[str]:
+        """An experiment's streams, also those of the experiments that it fuses."""
+        stages = []
+        for name in self.experiments[experiment].inputs:
+            stages += [name] if name in self.stages else self.stages_of(name)
+        return list(dict.fromkeys(stages))
+
     def classification(self, name: str) -> Classification:
         experiment = self.experiments[name]
         assert isinstance(experiment, Classification)

@@ -1,6 +1,6 @@
 """The settings of `stages.yaml`, apart from each operator's own."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -50,6 +50,11 @@ class RunSettings(Settings):
 class Experiment(Settings):
     """What all tasks have."""
 
+    if TYPE_CHECKING:
+
+        @property
+        def task(self) -> str: ...
+
     inputs: Annotated[OneOrMore, Field(min_length=1)]
     seeds: int = Field(1, ge=1, le=100)
     epochs: int | None = Field(None, ge=1, le=100_000)
@@ -58,7 +63,7 @@ class Experiment(Settings):
     train_split: Text | None = None
     test_split: Text | None = None
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """What names its saved model. A setting that was added later counts only where it is changed."""
         return self.model_dump(exclude={"balance_classes"} if getattr(self, "balance_classes", False) else None)
 

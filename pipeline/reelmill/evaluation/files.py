@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 
 from reelmill.config.schema import ColumnRole, Protocol
 from reelmill.errors import UserError, listing, suggestion
-from reelmill.evaluation.mean_ap import evaluate
+from reelmill.evaluation.mean_ap import MapScores, evaluate
 from reelmill.evaluation.segments import read_predictions
 from reelmill.labels import read_entries
 from reelmill.labels.reading import Reading
@@ -23,8 +23,8 @@ def evaluate_file(
     split: str | None,
     columns: Mapping[str, str],
     fps: float | None,
-    options: dict[str, Any],
-) -> dict[str, Any]:
+    options: Mapping[str, object],
+) -> MapScores:
     for role in columns.values():
         if role not in get_args(ColumnRole):
             raise UserError(f'"{role}" is no role of a column. {suggestion(role, get_args(ColumnRole))}')

@@ -1,7 +1,7 @@
 """Scoring predicted segments against the labels, with the protocol stated."""
 
 from collections import defaultdict
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,6 +11,17 @@ from reelmill.evaluation.precision import average_precision, spans_by_video
 from reelmill.evaluation.segments import Segment, temporal_iou
 from reelmill.labels.entry import OVERRUN_SECONDS, Entry
 from reelmill.sources.lookup import SampleLookup
+
+
+class MapScores(TypedDict):
+    """Percentages."""
+
+    # By tIoU.
+    map: dict[str, float]
+    map_average: float
+    ap_by_class: dict[str, float]
+    protocol: str
+    notes: list[str]
 
 
 def describe_protocol(protocol: Protocol, videos: int) -> str:
@@ -27,7 +38,7 @@ def describe_protocol(protocol: Protocol, videos: int) -> str:
     return ", ".join(parts)
 
 
-def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> dict[str, Any]:
+def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> MapScores:
     """`entries` are the labels of one split. Scores are percentages."""
     videos = {entry.video for entry in entries}
     names = SampleLookup([(video, video) for video in videos] + [(e.video, e.alias) for e in entries if e.alias])

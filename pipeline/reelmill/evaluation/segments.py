@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from reelmill.errors import UserError
 from reelmill.labels.activitynet import read_section
@@ -26,14 +27,29 @@ class Segment(NamedTuple):
     score: float = 1.0
 
 
+class Detection(TypedDict):
+    label: str
+    score: float
+    # The start and the end, in seconds.
+    segment: list[float]
+
+
+class ResultFile(TypedDict):
+    """ActivityNet's layout."""
+
+    version: str
+    results: dict[str, list[Detection]]
+    external_data: dict[str, object]
+
+
 def temporal_iou(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(N, 2), (M, 2) -> (N, M)."""
     shared = (np.minimum(spans[:, 1:], others[:, 1]) - np.maximum(spans[:, :1], others[:, 0])).clip(0)
     return shared / (np.diff(spans) + np.diff(others).T - shared).clip(1e-12)
 
 
-def as_results(videos: list[str], segments: list[Segment]) -> dict[str, Any]:
-    results: dict[str, list[dict[str, Any]]] = {video: [] for video in videos}
+def as_results(videos: list[str], segments: list[Segment]) -> ResultFile:
+    results: dict[str, list[Detection]] = {video: [] for video in videos}
     for video, label, start, end, score in sorted(segments, key=lambda segment: -segment.score):
         results[video].append({"label": label, "score": score, "segment": [start, end]})
     return {"version": "reelmill", "results": results, "external_data": {}}

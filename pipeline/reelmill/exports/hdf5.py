@@ -7,8 +7,8 @@ import h5py
 
 from reelmill.errors import UserError
 from reelmill.exports.selection import Selection
-from reelmill.operators import PICTURE_KINDS
 from reelmill.store.stream import Stream
+from reelmill.streams import PICTURE_KINDS
 
 
 def export(selection: Selection, folder: Path) -> None:

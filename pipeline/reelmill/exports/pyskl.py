@@ -1,7 +1,6 @@
 """PYSKL: one pickle of every frame's keypoints, in the video's own pixels."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,12 @@ from reelmill.store.stream import Stream
 
 def export(selection: Selection, folder: Path) -> None:
     streams = selection.one_stream(["pose"])
+    frame = streams.type.frame
+    if frame and selection.config.stages[frame.stage].input:
+        raise UserError(
+            f"pyskl needs joints in the video's own pixels, but those of {streams.name} are in the pictures of "
+            f"{frame.stage}. Give it a `decode` stage as its input."
+        )
     annotations = annotate(selection, [streams])
     names, numbers = selection.flat_names(list(annotations.videos)), class_numbers(selection, annotations)
     items = [
@@ -27,7 +32,7 @@ def export(selection: Selection, folder: Path) -> None:
     write_lines(folder / "classes.txt", annotations.all_classes)
 
 
-def _keypoints(stream: Stream, sample_id: str) -> dict[str, Any]:
+def _keypoints(stream: Stream, sample_id: str) -> dict[str, object]:
     source = stream.provenance["source"]
     if len(stream) != source.get("native_frames", len(stream)):
         raise UserError(

@@ -9,7 +9,7 @@ from typing import TypeVar
 from reelmill.config import Config
 from reelmill.config.stages import chain_to
 from reelmill.errors import UserError, count, listing
-from reelmill.operators import PICTURE_KINDS
+from reelmill.streams import PICTURE_KINDS
 from reelmill.utils.progress import progress_bar
 from reelmill.workspace.reader import Features, StageStreams
 

@@ -12,6 +12,7 @@ from reelmill.report import drawing
 from reelmill.report.films import HEIGHT, Span, film, shown_rows
 from reelmill.sources.catalog import Item
 from reelmill.store.stream import Stream
+from reelmill.utils.skeletons import third_value
 from reelmill.workspace.source_rows import source_rows
 
 Pictures = Iterator[tuple[float, np.ndarray]]
@@ -70,7 +71,7 @@ class Panes:
     def skeleton(self, stage: str, stream: Stream) -> Pane:
         """(T, [people,] joints, 2 or 3). In 3D it is seen from the front, with y up."""
         data = stream.data.reshape(len(stream), -1, *stream.shape[-2:])
-        is_3d = data.shape[3] == 3 and data.shape[2] != 17
+        is_3d = data.shape[3] == 3 and (self.config.stages[stage].type.third or third_value(data)) == "depth"
         return self._skeleton(stage, stream, data[..., :2] * (1, -1 if is_3d else 1), np.abs(data).max(axis=3) > 0)
 
     def _skeleton(self, stage: str, stream: Stream, points: np.ndarray, is_seen: np.ndarray) -> Pane:

@@ -51,18 +51,24 @@ def strip(stage: str, stream: Stream, span: Span) -> Strip:
 
 def lanes(config: Config, features: Features, experiment: str, sample_id: str) -> list[Lane]:
     """The true classes, and then those that are most activated."""
-    from reelmill.train.classify.predicting import saved_localizers
     from reelmill.train.localize.fitting import find_segments, mean_activations
+    from reelmill.train.localize.predicting import saved_localizers
+    from reelmill.train.localize.record import LocalizerRecord
     from reelmill.train.localize.sequences import Videos
-    from reelmill.train.saved.new_samples import SavedExperiment, latest_folder
+    from reelmill.train.saved.finding import latest_folder
+    from reelmill.train.saved.folder import SavedExperiment
+    from reelmill.train.saved.records import Extraction
 
-    saved = SavedExperiment(latest_folder(config, experiment), config.run, inline=True)
-    if any(name not in features or features[name].key != key for name, key in saved.record["keys"].items()):
+    saved = SavedExperiment(latest_folder(config, experiment))
+    keys = saved.read(Extraction).keys
+    if any(name not in features or features[name].key != key for name, key in keys.items()):
         raise UserError(f"{experiment} was trained on other features than these. Run `reelmill train {experiment}`.")
-    design, localizers = saved_localizers(saved)
+    record = saved.read(LocalizerRecord)
+    design = record.design
+    localizers = saved_localizers(saved, record)
     video = Videos([features[spec.name] for spec in design.inputs], design, [sample_id])[0]
     (rows, scores), found = mean_activations(localizers, video), find_segments(localizers, video)
-    classes, truth = saved.record["classes"], _truth(config, features, experiment, sample_id)
+    classes, truth = record.classes, _truth(config, features, experiment, sample_id)
     ranked = [classes[n] for n in np.argsort(-scores) if scores[n] >= min(SHOWN_SCORE, scores.max())]
     # Each point is the highest of its rows, so that thinning hides no short action.
     firsts = np.arange(0, len(rows), len(rows) // (4 * COLUMNS) + 1)

@@ -17,7 +17,6 @@ from reelmill.report.panes import Pane, Panes
 from reelmill.report.tracks import lanes, strip
 from reelmill.sources.lookup import SampleLookup
 from reelmill.store.stream import Stream
-from reelmill.train.data.inputs import form_of
 from reelmill.utils.progress import say
 from reelmill.workspace.reader import Features
 
@@ -46,7 +45,7 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
                 panes.append(
                     {"flow": drawer.flow, "pose": drawer.pose, "heatmaps": drawer.heatmaps}[kind](name, stream)
                 )
-            elif stream and form_of(kind, stream.shape[1:])[0] == "skeleton":
+            elif stream and stage.type.with_axes(stream.shape[1:]).has_joints:
                 panes.append(drawer.skeleton(name, stream))
             elif stream and len(stream) > 1:
                 strips.append(strip(name, stream, span))

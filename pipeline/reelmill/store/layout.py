@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from reelmill.errors import DamagedStreamError, MachineError, UserError
 from reelmill.store import packs
@@ -24,6 +24,13 @@ DAMAGED, OUTDATED = ".damaged", ".outdated"
 def check_format(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise UserError(f"{path} has format {version}, and this reelmill reads up to {FORMAT_VERSION}. Upgrade it.")
+
+
+class Absence(TypedDict):
+    """Why a sample has no such stream."""
+
+    reason: str
+    coverage: tuple[int, int] | None
 
 
 class Contents(NamedTuple):
@@ -63,7 +70,7 @@ class Store:
         with self.writing():
             write_json(self.absence(key, content), {"reason": reason, "coverage": coverage})
 
-    def read_absence(self, key: str, content: str) -> dict[str, Any] | None:
+    def read_absence(self, key: str, content: str) -> Absence | None:
         try:
             with packs.open_file(self.absence(key, content)) as file:
                 return json.load(file)

@@ -8,14 +8,16 @@ import numpy as np
 
 from reelmill.errors import SampleError, UserError
 from reelmill.operators import Render, WholeStream
-from reelmill.store.stream import Stream, rows_within
+from reelmill.store.stream import RecipeStep, Stream, rows_within
+from reelmill.streams import StreamType
 
 
 @dataclass
 class Rendered:
     name: str
     operator: WholeStream
-    recipe: list[dict[str, Any]]
+    input_type: StreamType
+    recipe: list[RecipeStep]
     source: Stream
 
     def read(self, column: str, slices: tuple[slice, ...]) -> np.ndarray:
@@ -34,13 +36,13 @@ class Rendered:
     def notes(self, name: str) -> Any:
         return self.recipe if name == "recipe" else self.source.provenance
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_render"}
 
     @cached_property
     def _render(self) -> Render:
         facts = self.source.provenance["source"]
         try:
-            return self.operator.renderer(self.source.data, facts)
+            return self.operator.renderer(self.source.data, self.input_type, facts)
         except SampleError as error:
             raise UserError(f"{self.name} cannot be computed for {facts['name']}: {error}.") from None

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import numpy as np
 
 from reelmill.store.layout import Store
+from reelmill.store.stream import Provenance, RecipeStep
 from reelmill.store.stream_file import open_hdf5
 from reelmill.store.writer import Encoding, StreamWriter
 from reelmill.streams import Rows
@@ -42,7 +42,7 @@ class SegmentFiles:
         ends = [end for end in (stop, self.most_rows) if end is not None]
         return bool(ends) and self.reach(first) >= min(ends)
 
-    def join(self, recipe: list[dict[str, Any]], encoding: Encoding, beat: Callable[[], None]) -> None:
+    def join(self, recipe: list[RecipeStep], encoding: Encoding, beat: Callable[[], None]) -> None:
         provenance, rows, valid = read_json(self.folder / f"{self.most_rows}.json"), 0, []
         with ExitStack() as stack:
             with self.store.writing():
@@ -104,7 +104,7 @@ class SegmentWriter:
             if stop == self._next_boundary:
                 self._commit_part()
 
-    def commit(self, recipe: list[dict[str, Any]], provenance: dict[str, Any]) -> int:
+    def commit(self, recipe: list[RecipeStep], provenance: Provenance) -> int:
         """The stream has ended. Return the bytes written."""
         self._commit_part()
         write_json(self._parts.folder / f"{max(self._written, self._arriving)}.json", provenance)
@@ -118,5 +118,5 @@ class SegmentWriter:
         if self._writer:
             self._confirm()
             self._writer.path = self._parts.folder / f"{self._first}-{self._written}.h5"
-            self._size_bytes += self._writer.commit([], {})
+            self._size_bytes += self._writer.commit([], None)
             self._writer, self._first = None, self._written

@@ -6,10 +6,22 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from reelmill.streams import Rows
+from reelmill.streams import Facts, Rows
+from reelmill.utils.provenance import Circumstances
 
 BLOCK_BYTES = 4_000_000
 MAX_BLOCK_ROWS = 1024
+
+# One stage as JSON: its "op", "version" and "parameters", its weights by role, and any "side_inputs".
+RecipeStep = dict[str, Any]
+
+
+class Provenance(Circumstances):
+    """The source file, and when, where and with which libraries a stream was computed."""
+
+    source: Facts
+    # For a stage that looks for people or faces: the rows that show any, and those that were looked at.
+    coverage: tuple[int, int] | None
 
 
 class Columns(Protocol):
@@ -62,13 +74,12 @@ class Stream:
         return (len(rows_within(length, self._slices)), *row_shape)
 
     @cached_property
-    def recipe(self) -> list[dict[str, Any]]:
+    def recipe(self) -> list[RecipeStep]:
         """Each stage from the source to this one, with all its parameters."""
         return self.columns.notes("recipe")
 
     @cached_property
-    def provenance(self) -> dict[str, Any]:
-        """The source file, and when, where and with which libraries the rows were computed."""
+    def provenance(self) -> Provenance:
         return self.columns.notes("provenance")
 
     @property

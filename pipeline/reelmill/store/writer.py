@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import h5py
 import numpy as np
 
 from reelmill.store.layout import FORMAT_VERSION
+from reelmill.store.stream import Provenance, RecipeStep
 from reelmill.streams import Rows, to_numpy
 from reelmill.utils.files import publish, temporary_name
 
@@ -58,14 +59,14 @@ class StreamWriter:
                 else:
                     self._add(name, values)
 
-    def commit(self, recipe: list[dict[str, Any]], provenance: dict[str, Any]) -> int:
+    def commit(self, recipe: list[RecipeStep], provenance: Provenance | None) -> int:
         """Return the file's size in bytes."""
         for name in self._waiting:
             self._flush(name)
         self._file.attrs["format_version"] = FORMAT_VERSION
         # Fixed-length text lies in the checksummed header; variable-length text does not.
         self._file.attrs["recipe"] = np.bytes_(json.dumps(recipe))
-        self._file.attrs["provenance"] = np.bytes_(json.dumps(provenance))
+        self._file.attrs["provenance"] = np.bytes_(json.dumps(provenance or {}))
         if bound := self._encoding.int8_bound(self._file["data"].shape[1:]):
             self._file["data"].attrs["int8_bound"] = bound
         try:

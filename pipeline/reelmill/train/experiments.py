@@ -1,17 +1,20 @@
-"""Training a config's experiments."""
+"""The life of an experiment, whatever its task: prepare, fit, score, save, and later predict."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from reelmill.config import Config
-from reelmill.config.schema import Localization
+from reelmill.config.schema import RunSettings
 from reelmill.errors import UserError, suggestion
-from reelmill.train.classify.methods import stages_of
-from reelmill.train.classify.task import ClassificationRun
-from reelmill.train.localize.task import LocalizationRun
+from reelmill.train.results import Predictions, Result
+from reelmill.train.saved.finding import mark_as_latest
+from reelmill.train.saved.folder import SavedExperiment, is_saved, save_experiment
+from reelmill.train.saved.new_samples import NewFiles
+from reelmill.train.saved.records import Record
 from reelmill.train.scheduling import complete
+from reelmill.train.task import Task, task_called
 from reelmill.utils.progress import say
 from reelmill.workspace.reader import Features
 from reelmill.workspace.usage import record_usage
@@ -28,28 +31,53 @@ def chosen_experiments(config: Config, names: Sequence[str] = ()) -> list[str]:
     return list(names or config.experiments)
 
 
-def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> dict[str, dict[str, Any]]:
+def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> dict[str, Result]:
     """Each experiment's result. A model that several of them use is fitted once, and none is fitted twice."""
     features = Features(config)
-    experiments = [_start(config, features, name) for name in chosen_experiments(config, names)]
-    for note in dict.fromkeys(
-        note for experiment in experiments for note in experiment.dataset.label_notes + experiment.dataset.notes
-    ):
-        say(note)
-    used = (stage for experiment in experiments for stage in stages_of(config, experiment.name))
-    record_usage(config, {stage: features[stage].key for stage in used})
-    complete(config, (fit for experiment in experiments for fit in experiment.needed_fits()), inline)
-    # Scoring is many small steps, which threads only slow down, and their number would change the rounding.
-    with threadpool_limits(1):
-        results = {experiment.name: experiment.result() for experiment in experiments}
-    for note in dict.fromkeys(
-        note for each in experiments for note in results[each.name]["notes"] if note not in each.dataset.notes
-    ):
-        say(note)
+    tasks = []
+    used_keys: dict[str, str] = {}
+    for name in chosen_experiments(config, names):
+        task_class = task_called(config.experiments[name].task)
+        tasks.append(task_class(config, features, name))
+        used_keys |= {stage: features[stage].key for stage in config.stages_of(name)}
+    record_usage(config, used_keys)
+    said: set[str] = set()
+    for task in tasks:
+        _say_once(task.dataset.label_notes + task.dataset.notes, said)
+
+    fits = [fit for task in tasks if not is_saved(task.folder) for fit in task.fits()]
+    complete(config, fits, inline)
+
+    results = {}
+    for task in tasks:
+        results[task.name] = _result(config, task)
+        _say_once(results[task.name]["notes"], said)
     return results
 
 
-def _start(config: Config, features: Features, name: str) -> ClassificationRun | LocalizationRun:
-    return (LocalizationRun if isinstance(config.experiments[name], Localization) else ClassificationRun)(
-        config, features, name
-    )
+def _result(config: Config, task: Task) -> Result:
+    if not is_saved(task.folder):
+        # Scoring is many small steps, which threads only slow down, and their number would change the rounding.
+        with threadpool_limits(1):
+            trained = task.score()
+        save_experiment(config, task.name, task.folder, trained)
+    mark_as_latest(config, task.name, task.folder)
+    result = SavedExperiment(task.folder).read(Record).result
+    result["folder"] = str(task.folder)
+    return result
+
+
+def _say_once(notes: list[str], said: set[str]) -> None:
+    for note in notes:
+        if note not in said:
+            say(note)
+            said.add(note)
+
+
+def predict(
+    folder: Path, paths: Sequence[str], method: str | None = None, run: RunSettings | None = None, inline: bool = False
+) -> Predictions:
+    """The seeds' models are averaged. `paths` are files, folders or globs, or `STAGE=PATH` for one source stage."""
+    saved = SavedExperiment(folder)
+    files = NewFiles(paths, run or RunSettings(), inline)
+    return task_called(saved.task).predict(saved, files, method)

@@ -17,8 +17,7 @@ from reelmill.executors.worker_handle import Lost
 from reelmill.operators import Device
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
-from reelmill.train.classify.fits import Fit
-from reelmill.train.localize.spec import LocalizerFit
+from reelmill.train.task import Fit
 from reelmill.utils.caller_state import as_a_guest
 from reelmill.utils.progress import progress_bar, say
 
@@ -34,10 +33,11 @@ def _make_worker(config: Config, memory_bytes: int, device: Device) -> Any:
     return TrainingWorker(config, device, memory_bytes)
 
 
-def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -> None:
+def complete(config: Config, fits: Iterable[Fit], inline: bool) -> None:
     store = Store(config.store)
-    missing = {fit.digest: fit for fit in fits if not fit.path(store).exists()}
-    missing |= {each.digest: each for fit in missing.values() for each in fit.parents if not each.path(store).exists()}
+    missing = {fit.digest: fit for fit in fits if not store.fit(fit.digest).exists()}
+    for fit in list(missing.values()):
+        missing |= {parent.digest: parent for parent in fit.parents if not store.fit(parent.digest).exists()}
     if not missing:
         return
     networks = sum(fit.is_network for fit in missing.values())
@@ -46,7 +46,9 @@ def complete(config: Config, fits: Iterable[Fit | LocalizerFit], inline: bool) -
     device = Device(allocation.device.name, config.run.threads or 1)
     make_worker = partial(_make_worker, config, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers))
     say(f"Fitting {count(len(missing), 'model')} with {count(allocation.workers, 'worker')} on {device.name}.")
-    waves = [[fit for fit in missing.values() if bool(fit.parents) == has_parents] for has_parents in (False, True)]
+    independent = [fit for fit in missing.values() if not fit.parents]
+    dependent = [fit for fit in missing.values() if fit.parents]
+    waves = [independent, dependent]
     with ExitStack() as stack:
         stack.enter_context(leased(store))
         advance = stack.enter_context(progress_bar([0] * len(missing), "models"))

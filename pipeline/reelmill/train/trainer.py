@@ -11,16 +11,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
-from torch.nn import functional
 
-from reelmill.train.classify.networks import Output
 from reelmill.train.data.steps import Steps
 from reelmill.utils.files import atomically
 
 BATCH = 32
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP_SHARE = 3e-3, 0.05, 0.1
-LABEL_SMOOTHING = 0.1
-SIDE_WEIGHT = 0.5
 # Small datasets get about this many updates, within these epochs.
 UPDATES, MIN_EPOCHS, MAX_EPOCHS = 800, 20, 80
 CHECKPOINT_SECONDS = 120
@@ -46,18 +42,6 @@ def restored(network: Network, tensors: Mapping[str, Tensor] | None) -> Network:
 def in_batches(indices: np.ndarray) -> list[np.ndarray]:
     """Of nearly equal size, since BatchNorm cannot train on a last batch of one."""
     return np.array_split(indices, -(-len(indices) // BATCH))
-
-
-def class_loss(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tensor:
-    """(B,). `targets` are (B,) classes, or (B, classes) zeros and ones for multi-label."""
-    if targets.ndim == 1:
-        return functional.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
-    return functional.binary_cross_entropy_with_logits(logits, targets.to(logits), reduction="none").sum(dim=1)
-
-
-def output_loss(output: Output, targets: Tensor) -> Tensor:
-    own = (class_loss(output.logits.float(), targets, LABEL_SMOOTHING) * output.present).mean()
-    return own + output.penalty + SIDE_WEIGHT * sum(output_loss(side, targets) for side in output.sides)
 
 
 @dataclass

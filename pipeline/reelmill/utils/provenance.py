@@ -4,9 +4,16 @@ import platform
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import distributions
-from typing import Any
+from typing import TypedDict
 
 LIBRARIES = ("reelmill", "av", "numba", "numpy", "opencv-contrib-python-headless", "timm", "torch", "triton")
+
+
+class Circumstances(TypedDict):
+    created: str
+    device: str
+    platform: str
+    versions: dict[str, str]
 
 
 @cache
@@ -14,7 +21,7 @@ def _versions() -> dict[str, str]:
     return {name: found.version for name in LIBRARIES for found in distributions(name=name)}
 
 
-def circumstances(device: str) -> dict[str, Any]:
+def circumstances(device: str) -> Circumstances:
     """No host, user or folder names: stores get published."""
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reelmill.store.stream import Stream
+from reelmill.windows import SideRows
 
 
 @dataclass(frozen=True)
@@ -17,20 +18,49 @@ class Aligned:
     valid: dict[str, np.ndarray]
 
 
+class Timeline:
+    """Finds a stream's row for any time."""
+
+    def __init__(self, starts: np.ndarray, ends: np.ndarray) -> None:
+        self._starts = starts
+        self._ends = ends
+        self._middles = (starts + ends) / 2
+        self._borders = (self._middles[:-1] + self._middles[1:]) / 2
+        # A row that samples a moment, as every eighth frame does, stands for the time until its usual neighbour.
+        self._reach = np.median(np.diff(self._middles)) / 2 + 1e-6 if len(starts) > 1 else 0
+        self._is_sparse = len(starts) > 1 and 2 * self._reach > 1.9 * np.median(ends - starts)
+
+    def rows_at(self, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each time, the row whose middle is nearest, and whether that row covers the time."""
+        rows = np.searchsorted(self._borders, seconds)
+        covers = self._covers(rows, seconds)
+        if self._is_sparse:
+            return rows, covers | (np.abs(seconds - self._middles[rows]) <= self._reach)
+        # With rows of unequal length, the nearest middle may belong to the neighbour of the row that covers it.
+        latest = (np.searchsorted(self._starts, seconds, side="right") - 1).clip(0)
+        latest_covers = ~covers & self._covers(latest, seconds)
+        return np.where(latest_covers, latest, rows), covers | latest_covers
+
+    def _covers(self, rows: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        return (self._starts[rows] <= seconds) & (seconds <= self._ends[rows])
+
+
 def rows_at(seconds: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each time, the row whose middle is nearest, and whether that row covers the time."""
-    middles = (starts + ends) / 2
-    # A row that samples a moment, as every eighth frame does, stands for the time until its usual neighbour.
-    reach = np.median(np.diff(middles)) / 2 + 1e-6 if len(middles) > 1 else 0
-    is_sparse = len(middles) > 1 and 2 * reach > 1.9 * np.median(ends - starts)
-    rows = np.searchsorted((middles[:-1] + middles[1:]) / 2, seconds)
-    covers = (starts[rows] <= seconds) & (seconds <= ends[rows])
-    if is_sparse:
-        return rows, covers | (np.abs(seconds - middles[rows]) <= reach)
-    # With rows of unequal length, the nearest middle may belong to the neighbour of the row that covers it.
-    latest = (np.searchsorted(starts, seconds, side="right") - 1).clip(0)
-    latest_covers = ~covers & (starts[latest] <= seconds) & (seconds <= ends[latest])
-    return np.where(latest_covers, latest, rows), covers | latest_covers
+    return Timeline(starts, ends).rows_at(seconds)
+
+
+class Sampler:
+    """Reads a stream at another stream's times."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._timeline = Timeline(stream.start_seconds, stream.end_seconds)
+
+    def at(self, seconds: np.ndarray) -> SideRows:
+        rows, is_covered = self._timeline.rows_at(seconds)
+        data = self._stream.take(rows)
+        data[~is_covered] = 0
+        return SideRows(data, is_covered & self._stream.valid[rows])
 
 
 def align(streams: dict[str, Stream], rate: float | None = None) -> Aligned:
@@ -44,7 +74,7 @@ def align(streams: dict[str, Stream], rate: float | None = None) -> Aligned:
         starts, ends = edges[:-1], edges[1:]
     aligned = Aligned(starts, ends, {}, {})
     for name, stream in streams.items():
-        rows, covered = rows_at((starts + ends) / 2, stream.start_seconds, stream.end_seconds)
-        aligned.data[name], aligned.valid[name] = stream.take(rows), covered & stream.valid[rows]
-        aligned.data[name][~covered] = 0
+        rows = Sampler(stream).at((starts + ends) / 2)
+        aligned.data[name] = rows.data
+        aligned.valid[name] = rows.valid
     return aligned

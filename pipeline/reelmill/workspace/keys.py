@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from reelmill.config import Config
-from reelmill.config.stages import chain_to
+from reelmill.config.stages import Stage, chain_to
 from reelmill.errors import UserError
 from reelmill.store.manifests import StageManifest
+from reelmill.store.stream import RecipeStep
 from reelmill.utils.files import json_digest
 from reelmill.weights import Identity, Weights
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The stages from a source to one stream, each as its operator, version, parameters and weights."""
+    """The stages from a source to one stream."""
 
-    steps: list[dict[str, Any]]
+    steps: list[RecipeStep]
 
     @property
     def key(self) -> str:
@@ -31,7 +31,16 @@ class Recipe:
     @property
     def unversioned_id(self) -> str:
         """Stays the same when an operator's version rises, so that the reader can find the earlier streams."""
-        return json_digest([{**step, "version": None} for step in self.steps])
+        return json_digest(_without_versions(self.steps))
+
+
+def _without_versions(steps: list[RecipeStep]) -> list[RecipeStep]:
+    stripped = []
+    for step in steps:
+        stripped.append({**step, "version": None})
+        if "side_inputs" in step:
+            stripped[-1]["side_inputs"] = {name: _without_versions(own) for name, own in step["side_inputs"].items()}
+    return stripped
 
 
 class Recipes:
@@ -43,20 +52,7 @@ class Recipes:
         self._keys: dict[str, str] = {}
 
     def recipe(self, name: str) -> Recipe:
-        steps = []
-        for stage in chain_to(name, self._config.stages):
-            weights = {role: identity["id"] for role, identity in self.identities(stage.name).items()}
-            parameters = stage.operator.parameters()
-            steps.append(
-                {
-                    "op": stage.op,
-                    "version": stage.operator.version,
-                    "parameters": parameters,
-                    "weights": None,
-                    **weights,
-                }
-            )
-        recipe = Recipe(steps)
+        recipe = Recipe([self._step(stage) for stage in chain_to(name, self._config.stages)])
         self._keys[recipe.unversioned_id] = recipe.key
         return recipe
 
@@ -74,6 +70,19 @@ class Recipes:
         identities = self.identities(name)
         with self._blaming(name):
             return {role: weights.fetch(identities[role]) for role, weights in self._weights(name).items()}
+
+    def _step(self, stage: Stage) -> RecipeStep:
+        step: RecipeStep = {
+            "op": stage.op,
+            "version": stage.operator.version,
+            "parameters": stage.operator.parameters(),
+            "weights": None,
+        }
+        for role, identity in self.identities(stage.name).items():
+            step[role] = identity["id"]
+        if stage.side_inputs:
+            step["side_inputs"] = {setting: self.recipe(side).steps for setting, side in stage.side_inputs.items()}
+        return step
 
     def _weights(self, name: str) -> dict[str, Weights]:
         return self._config.stages[name].operator.find_weights(self._config.folder)

@@ -19,6 +19,7 @@ from reelmill.store.manifests import StageManifest
 from reelmill.store.rendered import Rendered
 from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
+from reelmill.streams import Kind, StreamType
 from reelmill.workspace.alignment import Aligned, align
 from reelmill.workspace.keys import Recipes
 from reelmill.workspace.review import Review, describe_outdated
@@ -31,7 +32,7 @@ class StageStreams(Mapping[str, Stream]):
 
     name: str
     key: str
-    kind: str
+    type: StreamType
     # All samples, finished or not.
     samples: dict[str, Item]
     _store: Store
@@ -42,6 +43,10 @@ class StageStreams(Mapping[str, Stream]):
     outdated: dict[str, str] = field(default_factory=dict)
     # The contents for which `run` has done so.
     replaced: set[str] = field(default_factory=set)
+
+    @property
+    def kind(self) -> Kind:
+        return self.type.kind
 
     def __getitem__(self, name: str) -> Stream:
         if self._input is not None and self._render:
@@ -150,10 +155,10 @@ class Features(Mapping[str, StageStreams]):
             )
         if isinstance(stage.operator, WholeStream) and stage.input and not stage.is_stored:
             source, recipe = self[stage.input], self._recipes.recipe(name)
-            render = partial(Rendered, name, stage.operator, recipe.steps)
-            return replace(source, name=name, key=recipe.key, kind=stage.operator.gives, _input=source, _render=render)
+            render = partial(Rendered, name, stage.operator, source.type, recipe.steps)
+            return replace(source, name=name, key=recipe.key, type=stage.type, _input=source, _render=render)
         samples = self._samples_of(collection)
-        streams = StageStreams(name, self._recipes.stored_key(name), stage.operator.gives, samples, self._store)
+        streams = StageStreams(name, self._recipes.stored_key(name), stage.type, samples, self._store)
         self._review_streams(streams, collection)
         return streams
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from reelmill.config import Config
-from reelmill.config.stages import chain_to
+from reelmill.config.stages import chain_to, input_type, needed_for
 from reelmill.errors import UserError, count, listing
 from reelmill.operators import Earlier
 from reelmill.sources.catalog import Item
@@ -37,7 +37,7 @@ class Review:
     def notes(self, name: str) -> RevisionNotes:
         key = self._recipes.recipe(name).key
         if key not in self._notes:
-            revision = sum(stage.operator.corrections for stage in chain_to(name, self._config.stages))
+            revision = sum(stage.operator.corrections for stage in needed_for([name], self._config.stages).values())
             self._notes[key] = RevisionNotes(self._store, key, revision)
         return self._notes[key]
 
@@ -93,12 +93,13 @@ class Review:
         source, *consumers = chain_to(name, self._config.stages)
         question = source.name, bool(facts)
         if question not in faults:
-            faults[question] = source.operator.why_outdated(Earlier(path, facts, [], lambda: None))
+            faults[question] = source.operator.why_outdated(Earlier(path, facts, source.type, lambda: None))
         if faults[question] or not facts:
             return faults[question]
-        for depth, stage in enumerate(consumers, 1):
+        for stage in consumers:
             input_data = partial(self._stored_data, str(stage.input), content)
-            if reason := stage.operator.why_outdated(Earlier(path, facts, recipe.steps[:depth], input_data)):
+            earlier = Earlier(path, facts, input_type(stage, self._config.stages), input_data)
+            if reason := stage.operator.why_outdated(earlier):
                 return reason
         return None
 

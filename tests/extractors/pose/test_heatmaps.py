@@ -6,13 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill.errors import SampleError
+from reelmill.streams import StreamType
 from reelmill.utils.skeletons import COCO_17, limbs_of
 from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
 
 
 def render(keypoints, facts=None, **settings):
-    return Heatmaps(**settings).renderer(np.array(keypoints, np.float32), facts or {})(slice(None))
+    return Heatmaps(**settings).renderer(np.array(keypoints, np.float32), StreamType.of("pose"), facts or {})(
+        slice(None)
+    )
 
 
 def peaks(maps):

@@ -10,7 +10,7 @@ import pytest
 
 import reelmill
 from reelmill import UserError
-from reelmill.extract.run import run_plan
+from reelmill.extraction.run import run_plan
 from reelmill.maintenance import collecting, packing
 from reelmill.store import packs
 from reelmill.store.layout import Store

@@ -1,24 +1,25 @@
-"""One model trained with one seed on one set of samples: the unit of work, and of the cache."""
+"""One training of one classifier."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reelmill.store.layout import Store
 from reelmill.train.classify.methods import Model
 from reelmill.train.data.dataset import Dataset
 from reelmill.train.data.folds import Fold
+from reelmill.train.task import TRAINING_VERSION, FitContext
 from reelmill.utils.files import json_digest
 
-# Raise it when training changes, so that cached fits are not taken for new ones.
-TRAINING_VERSION = 1
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
 NETWORK_FOLDS, LINEAR_FOLDS = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class ClassifierFit:
     model: Model
     dataset: Dataset
     seed: int
@@ -39,11 +40,11 @@ class Fit:
         return not self.model.is_linear
 
     @property
-    def parents(self) -> list["Fit"]:
+    def parents(self) -> list["ClassifierFit"]:
         return [replace(self, model=parent) for parent in self.model.parents]
 
     @property
-    def held_out_fits(self) -> list["Fit"]:
+    def held_out_fits(self) -> list["ClassifierFit"]:
         """Those whose "held_out" logits together cover the samples that can be held out."""
         has_own = self.model.is_linear or len(self.dataset.indices("validation"))
         return [self] if has_own else [replace(self, fold=fold) for fold in range(len(self.folds))]
@@ -55,5 +56,7 @@ class Fit:
             [TRAINING_VERSION, inputs, self.model.fusion, self.model.epochs, self.dataset.digest, self.seed, self.fold]
         )
 
-    def path(self, store: Store) -> Path:
-        return store.fit(self.digest)
+    def run(self, context: FitContext) -> tuple["nn.Module", dict[str, "Tensor"]]:
+        from reelmill.train.classify.fitting import fit_classifier
+
+        return fit_classifier(self, context)

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.train.classify.calibration import best_sharpness
+from reelmill.train.classify.losses import class_loss
 from reelmill.train.classify.networks import Output
 from reelmill.train.data.folds import Fold
 from reelmill.train.data.inputs import MIN_SEQUENCE_ROWS, Input
 from reelmill.train.data.preparing import Prepare
 from reelmill.train.data.steps import Steps
 from reelmill.train.encoders.layers import zeroed
-from reelmill.train.trainer import class_loss
 
 # scikit-learn's 1 / C, from strong to weak.
 PENALTIES = (1e5, 1e4, 3e3, 1e3, 3e2, 1e2, 3e1, 1e1, 3.0, 1.0, 0.3, 0.1)

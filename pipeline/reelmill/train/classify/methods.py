@@ -1,7 +1,6 @@
 """What an experiment consists of: models to fit, and methods that are made of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from reelmill.config import Config
 from reelmill.config.methods import AUTO_CANDIDATES, FUSIONS, LATE, LEARNED, POOLED_ENCODERS
@@ -32,10 +31,6 @@ class Model:
             [Model((spec,), epochs=self.epochs) for spec in self.inputs] if self.fusion and not self.is_linear else []
         )
 
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Model":
-        return cls(tuple(map(Input.from_json, content["inputs"])), content["fusion"], content["epochs"])
-
 
 @dataclass(frozen=True)
 class Method:
@@ -47,14 +42,6 @@ class Method:
     @property
     def needs_held_out(self) -> bool:
         return self.rule in LEARNED
-
-
-def stages_of(config: Config, name: str) -> list[str]:
-    """An experiment's streams, also those of the experiments that it fuses."""
-    names = config.experiments[name].inputs
-    return list(
-        dict.fromkeys(s for each in names for s in ([each] if each in config.stages else stages_of(config, each)))
-    )
 
 
 def fusions_of(config: Config, name: str) -> list[str]:

@@ -1,8 +1,8 @@
 """A classification experiment: what it must fit, and the table that comes of it."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -10,165 +10,217 @@ from safetensors.numpy import load_file
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.store.layout import Store
-from reelmill.train.classify.fits import Fit
-from reelmill.train.classify.methods import Method, Model, design, stages_of
+from reelmill.train.classify.fits import ClassifierFit
+from reelmill.train.classify.methods import Method, Model, design
+from reelmill.train.classify.record import ClassifierRecord, SavedMethod
+from reelmill.train.classify.report import report_values
 from reelmill.train.classify.scoring import cross_validated, fuse, percentages
 from reelmill.train.data.dataset import build_dataset
 from reelmill.train.data.inputs import Input, describe
-from reelmill.train.saved.folder import RECORD, save_experiment, saved_result
+from reelmill.train.results import ClassificationResult, Figures, PredictedClasses
+from reelmill.train.saved.folder import SavedExperiment, Trained
+from reelmill.train.saved.new_samples import NewFiles
+from reelmill.train.saved.records import Curve
 from reelmill.utils.files import json_digest
 from reelmill.workspace.reader import Features
 
 
-class ClassificationRun:
+class SeedScores(NamedTuple):
+    figures: dict[str, float]
+    # (test samples, ...) each.
+    arrays: dict[str, np.ndarray]
+
+
+class ClassificationTask:
     def __init__(self, config: Config, features: Features, name: str) -> None:
-        self.config, self.features, self.name = config, features, name
-        self.settings, self.store = config.classification(name), Store(config.store)
-        self.dataset, _ = build_dataset(features, self.settings, [features[stage] for stage in stages_of(config, name)])
-        self.alone, self.fusions = design(config, name, self._describe(name))
-        self.is_auto = self.settings.fusion == ["auto"]
-        methods = [*self.alone.values(), *self.fusions.values()]
-        self.models = list(dict.fromkeys(model for method in methods for model in method.models))
+        self.name = name
+        self._config = config
+        self._features = features
+        self._settings = config.classification(name)
+        self._seeds = list(range(self._settings.seeds))
+        self._is_auto = self._settings.fusion == ["auto"]
+        streams = [features[stage] for stage in config.stages_of(name)]
+        self.dataset, _ = build_dataset(features, self._settings, streams)
+
+        self._alone, self._fusions = design(config, name, self._describe(name))
+        self._models: list[Model] = []
         # Folds triple a network's cost, so they are fitted only where something is learned or chosen from them.
-        self._validated = {
-            model for method in methods if method.needs_held_out or self.is_auto for model in method.models
-        }
+        self._validated: set[Model] = set()
+        for method in [*self._alone.values(), *self._fusions.values()]:
+            self._models += [model for model in dict.fromkeys(method.models) if model not in self._models]
+            if method.needs_held_out or self._is_auto:
+                self._validated.update(method.models)
         self._check_validation()
-        self.fit = cache(lambda model, seed: Fit(model, self.dataset, seed))
-        self.tensors = cache(lambda fit: load_file(fit.path(self.store)))
-        contents = [list(self.alone), self.settings.identity(), [fit.digest for fit in self._all_fits()]]
-        digest = json_digest([*contents, self.dataset.targets.tolist(), self.dataset.missing, self.dataset.notes])
-        self.folder = self.store.models / f"{name}-{digest[:10]}"
 
-    def needed_fits(self) -> list[Fit]:
-        return [] if (self.folder / RECORD).exists() else self._all_fits()
+        store = Store(config.store)
+        self._fit = cache(lambda model, seed: ClassifierFit(model, self.dataset, seed))
+        self._tensors = cache(lambda fit: load_file(store.fit(fit.digest)))
+        contents = [
+            list(self._alone),
+            self._settings.identity(),
+            [fit.digest for fit in self.fits()],
+            self.dataset.targets.tolist(),
+            self.dataset.missing,
+            self.dataset.notes,
+        ]
+        self.folder = store.models / f"{name}-{json_digest(contents)[:10]}"
 
-    def result(self) -> dict[str, Any]:
-        """Scored and saved, unless that was done before."""
-        if not (self.folder / RECORD).exists():
-            scored = {
-                kind: {name: self._score(m) for name, m in methods.items()} for kind, methods in self.kinds.items()
-            }
-            rows = [(kind, name) for kind in ("fusions", "streams") for name in scored[kind]]
-            kind, best = max(rows, key=lambda row: scored[row[0]][row[1]][0]["validation"]) if self.is_auto else rows[0]
-            result = {
-                **scored[kind][best][0],
-                "method": best,
-                **{kind: {name: figures for name, (figures, _) in each.items()} for kind, each in scored.items()},
-                "samples": {split: len(self.dataset.indices(split)) for split in ("train", "validation", "test")},
-                "missing": self.dataset.missing,
-                "notes": self.dataset.notes,
-            }
-            self._save(
-                result,
-                {f"{kind}/{name}/{key}": array for kind, name in rows for key, array in scored[kind][name][1].items()},
-            )
-        return saved_result(self.config, self.name, self.folder)
+    def fits(self) -> list[ClassifierFit]:
+        fits = []
+        for seed in self._seeds:
+            for model in self._models:
+                fit = self._fit(model, seed)
+                fits += [fit, *fit.parents, *self._held_out_fits(model, seed)]
+        return fits
 
-    @property
-    def kinds(self) -> dict[str, dict[str, Method]]:
-        return {"streams": self.alone, "fusions": self.fusions}
+    def score(self) -> Trained:
+        test = self.dataset.indices("test")
+        scores = {
+            "ids": np.array(self.dataset.ids)[test],
+            "classes": np.array(self.dataset.classes),
+            "targets": self.dataset.targets[test],
+        }
+        figures: dict[str, dict[str, Figures]] = {"streams": {}, "fusions": {}}
+        for kind, methods in (("streams", self._alone), ("fusions", self._fusions)):
+            for name, method in methods.items():
+                by_seed = [self._score_seed(method, seed) for seed in self._seeds]
+                figures[kind][name] = self._mean_figures(method, by_seed)
+                for array in by_seed[0].arrays:
+                    scores[f"{kind}/{name}/{array}"] = np.stack([each.arrays[array] for each in by_seed])
+        result = self._result(figures["streams"], figures["fusions"])
+        return Trained(self._record(result), self._saved_tensors(), scores)
+
+    @staticmethod
+    def predict(saved: SavedExperiment, files: NewFiles, method: str | None) -> PredictedClasses:
+        from reelmill.train.classify.predicting import predict_classes
+
+        return predict_classes(saved, files, method)
+
+    @staticmethod
+    def report(saved: SavedExperiment) -> Mapping[str, object]:
+        return report_values(saved)
+
+    def _describe(self, name: str) -> dict[tuple[str, str], Input]:
+        """By experiment and stage, also for the experiments that this one fuses."""
+        experiment = self._config.classification(name)
+        training_ids = [self.dataset.ids[index] for index in self.dataset.indices("train")]
+        inputs = {}
+        for each in experiment.inputs:
+            if each in self._config.stages:
+                stream = self._features[each]
+                encoder = experiment.encoder_of(each)
+                inputs[name, each] = describe(stream, training_ids, encoder, experiment.steps, self.dataset.parts)
+            else:
+                inputs |= self._describe(each)
+        return inputs
 
     def _check_validation(self) -> None:
         validation = self.dataset.indices("validation")
-        for model in (model for model in self.models if model.is_linear or model in self._validated):
-            if len(validation) and not self.dataset.has_any(model.used_inputs)[validation].any():
+        if not len(validation):
+            return
+        for model in self._models:
+            needs_validation = model.is_linear or model in self._validated
+            if needs_validation and not self.dataset.has_any(model.used_inputs)[validation].any():
                 raise UserError(
                     f"{self.name}: no validation sample has {model.inputs[0].name}, so nothing can be chosen for it. "
                     "Add some, or label them as training samples, and folds of those are used."
                 )
 
-    def _describe(self, name: str) -> dict[tuple[str, str], Input]:
-        experiment, specs = self.config.classification(name), {}
-        training_ids = [self.dataset.ids[index] for index in self.dataset.indices("train")]
-        for each in experiment.inputs:
-            if each in self.config.stages:
-                specs[name, each] = describe(
-                    self.features, each, training_ids, experiment.encoder_of(each), experiment.steps, self.dataset.parts
-                )
-            else:
-                specs |= self._describe(each)
-        return specs
-
-    def _held_out_fits(self, model: Model, seed: int) -> list[Fit]:
-        fit = self.fit(model, seed)
+    def _held_out_fits(self, model: Model, seed: int) -> list[ClassifierFit]:
+        fit = self._fit(model, seed)
         return fit.held_out_fits if model in self._validated else [fit]
-
-    def _all_fits(self) -> list[Fit]:
-        pairs = [(model, seed) for seed in range(self.settings.seeds) for model in self.models]
-        return [
-            fit for pair in pairs for fit in (self.fit(*pair), *self.fit(*pair).parents, *self._held_out_fits(*pair))
-        ]
 
     def _held_logits(self, model: Model, seed: int) -> np.ndarray:
         """(samples, classes). Each sample is held out by one fit at most, and is NaN in the others."""
-        return np.fmax.reduce([self.tensors(fit)["held_out"] for fit in self._held_out_fits(model, seed)])
+        return np.fmax.reduce([self._tensors(fit)["held_out"] for fit in self._held_out_fits(model, seed)])
 
-    def _score(self, method: Method) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Its figures as means over the seeds, and its (seeds, test samples, ...) arrays."""
-        dataset, test = self.dataset, self.dataset.indices("test")
-        figures, arrays = [], []
-        for seed in range(self.settings.seeds):
-            own = [self.tensors(self.fit(model, seed)) for model in method.models]
-            held_logits = np.stack([self._held_logits(model, seed) for model in method.models])
-            held = dataset.balanced(np.flatnonzero(~np.isnan(held_logits[..., 0]).all(axis=0)))
-            evidence = held_logits[:, held], dataset.targets[held]
-            fused = fuse(method.rule, np.stack([each["logits"][test] for each in own]), *evidence, seed)
-            figure = percentages(fused.probabilities, dataset.targets[test])
-            figure |= {name: 100 * values.mean() for name, values in fused.extras.items()}
-            if all(not np.isnan(each).all() for each in held_logits):
-                judged = percentages(
-                    cross_validated(method.rule, *evidence, dataset.groups[held], seed), dataset.targets[held]
-                )
-                # Samples that lack all of this method's streams count against it, as they do in the test.
-                share = dataset.has_any([spec for m in method.models for spec in m.used_inputs])[
-                    dataset.splits != "test"
-                ].mean()
-                figure["validation"] = share * judged.get("mean_average_precision", judged["accuracy"])
-            fits = {f.digest: f for m in method.models for f in (self.fit(m, seed), *self.fit(m, seed).parents)}
-            fits |= {f.digest: f for m in method.models if method.needs_held_out for f in self._held_out_fits(m, seed)}
-            figure["seconds"] = sum(float(self.tensors(fit)["seconds"]) for fit in fits.values())
-            figures.append(figure)
-            arrays.append({"probabilities": fused.probabilities.astype(np.float32), **fused.extras})
-        means = {name: round(float(np.mean([each[name] for each in figures])), 2) for name in figures[0]}
-        spread = round(float(np.std([each["accuracy"] for each in figures])), 2)
-        summary = means | {"accuracy_spread": spread, "parameters": sum(int(each["parameters"]) for each in own)}
-        return summary, {name: np.stack([each[name] for each in arrays]) for name in arrays[0]}
+    def _score_seed(self, method: Method, seed: int) -> SeedScores:
+        dataset = self.dataset
+        test = dataset.indices("test")
+        logits = np.stack([self._tensors(self._fit(model, seed))["logits"][test] for model in method.models])
+        held_logits = np.stack([self._held_logits(model, seed) for model in method.models])
+        is_held = ~np.isnan(held_logits[..., 0])
+        held = dataset.balanced(np.flatnonzero(is_held.any(axis=0)))
+        held_targets = dataset.targets[held]
 
-    def _save(self, result: dict[str, Any], scores: dict[str, np.ndarray]) -> None:
-        dataset, test = self.dataset, self.dataset.indices("test")
-        known = dataset.balanced(np.flatnonzero(dataset.splits != "test"))
-        tensors = {"targets": dataset.targets[known]}
-        for seed in range(self.settings.seeds):
-            for index, model in enumerate(self.models):
-                state = self.tensors(self.fit(model, seed))
-                tensors |= {f"{seed}.{index}.{name}": t for name, t in state.items() if name.startswith("model.")}
-                tensors[f"{seed}.{index}.held_out"] = self._held_logits(model, seed)[known]
-        record = {
-            "experiment": self.settings.model_dump(),
-            "seeds": list(range(self.settings.seeds)),
-            "classes": dataset.classes,
-            "models": [asdict(model) for model in self.models],
-            "methods": {
-                name: {"rule": method.rule, "models": [self.models.index(model) for model in method.models]}
-                for name, method in (self.alone | self.fusions).items()
-            },
-            "result": result,
-            "curves": {
-                name: {
-                    "is_linear": method.models[0].is_linear,
-                    "losses": [
-                        self.tensors(self.fit(method.models[0], seed))["curve"].tolist()
-                        for seed in range(self.settings.seeds)
-                    ],
-                }
-                for name, method in (self.alone | self.fusions).items()
-                if method.rule is None
-            },
+        fused = fuse(method.rule, logits, held_logits[:, held], held_targets, seed)
+        figures = percentages(fused.probabilities, dataset.targets[test])
+        for name, values in fused.extras.items():
+            figures[name] = 100 * values.mean()
+        if is_held.any(axis=1).all():
+            probabilities = cross_validated(method.rule, held_logits[:, held], held_targets, dataset.groups[held], seed)
+            judged = percentages(probabilities, held_targets)
+            # Samples that lack all of this method's streams count against it, as they do in the test.
+            inputs = [spec for model in method.models for spec in model.used_inputs]
+            share = dataset.has_any(inputs)[dataset.splits != "test"].mean()
+            figures["validation"] = share * judged.get("mean_average_precision", judged["accuracy"])
+        figures["seconds"] = self._seconds(method, seed)
+        return SeedScores(figures, {"probabilities": fused.probabilities.astype(np.float32), **fused.extras})
+
+    def _seconds(self, method: Method, seed: int) -> float:
+        """Of all the fits that the method needs."""
+        fits = []
+        for model in method.models:
+            fit = self._fit(model, seed)
+            fits += [fit, *fit.parents]
+            if method.needs_held_out:
+                fits += self._held_out_fits(model, seed)
+        seconds = {fit.digest: float(self._tensors(fit)["seconds"]) for fit in fits}
+        return sum(seconds.values())
+
+    def _mean_figures(self, method: Method, by_seed: list[SeedScores]) -> Figures:
+        figures = {}
+        for name in by_seed[0].figures:
+            figures[name] = round(float(np.mean([each.figures[name] for each in by_seed])), 2)
+        figures["accuracy_spread"] = round(float(np.std([each.figures["accuracy"] for each in by_seed])), 2)
+        last_fits = [self._fit(model, self._seeds[-1]) for model in method.models]
+        figures["parameters"] = sum(int(self._tensors(fit)["parameters"]) for fit in last_fits)
+        return cast(Figures, figures)
+
+    def _result(self, streams: dict[str, Figures], fusions: dict[str, Figures]) -> ClassificationResult:
+        candidates = [*fusions.items(), *streams.items()]
+        if self._is_auto:
+            method, figures = max(candidates, key=lambda candidate: candidate[1]["validation"])
+        else:
+            method, figures = candidates[0]
+        return {
+            **figures,
+            "method": method,
+            "streams": streams,
+            "fusions": fusions,
+            "samples": {split: len(self.dataset.indices(split)) for split in ("train", "validation", "test")},
+            "missing": self.dataset.missing,
+            "notes": self.dataset.notes,
         }
-        about = {
-            "ids": np.array(dataset.ids)[test],
-            "classes": np.array(dataset.classes),
-            "targets": dataset.targets[test],
-        }
-        save_experiment(self.config, self.name, self.folder, record, tensors, about | scores)
+
+    def _record(self, result: ClassificationResult) -> ClassifierRecord:
+        methods = {}
+        curves = {}
+        for name, method in (self._alone | self._fusions).items():
+            places = [self._models.index(model) for model in method.models]
+            methods[name] = SavedMethod(rule=method.rule, models=places)
+            if method.rule is None:
+                (model,) = method.models
+                losses = [self._tensors(self._fit(model, seed))["curve"].tolist() for seed in self._seeds]
+                curves[name] = Curve(is_linear=model.is_linear, losses=losses)
+        return ClassifierRecord(
+            experiment=self._settings.model_dump(),
+            seeds=self._seeds,
+            classes=self.dataset.classes,
+            result=result,
+            curves=curves,
+            models=self._models,
+            methods=methods,
+        )
+
+    def _saved_tensors(self) -> dict[str, np.ndarray]:
+        """The weights, and what a learned rule is fitted on again when it predicts."""
+        known = self.dataset.balanced(np.flatnonzero(self.dataset.splits != "test"))
+        tensors = {"targets": self.dataset.targets[known]}
+        for seed in self._seeds:
+            for place, model in enumerate(self._models):
+                for name, tensor in self._tensors(self._fit(model, seed)).items():
+                    if name.startswith("model."):
+                        tensors[f"{seed}.{place}.{name}"] = tensor
+                tensors[f"{seed}.{place}.held_out"] = self._held_logits(model, seed)[known]
+        return tensors

@@ -10,7 +10,7 @@ from torch.utils.data import Dataset, default_collate
 from reelmill.errors import NotFoundError, UserError, listing, suggestion
 from reelmill.labels.spans import Span
 from reelmill.store.stream import Stream
-from reelmill.train.data.inputs import Input, columns_of, describe, form_of
+from reelmill.train.data.inputs import Input, columns_of, describe, step_shape
 from reelmill.train.data.steps import Steps
 from reelmill.workspace.alignment import rows_at
 from reelmill.workspace.reader import Features, StageStreams
@@ -53,7 +53,7 @@ def _points_a_step(starts: np.ndarray, step_seconds: float) -> int:
 
 
 def _shaped(data: np.ndarray, spec: Input) -> np.ndarray:
-    if form_of(spec.kind, data.shape[1:]) != (spec.form, spec.shape):
+    if step_shape(spec.kind, spec.form, data.shape[1:]) != spec.shape:
         raise ValueError(f"rows of the shape {data.shape[1:]}, where others have {spec.shape}")
     if spec.kind == "pose":
         return (data[..., :2] * (data[..., 2:] > 0)).reshape(-1, *spec.shape)
@@ -83,7 +83,7 @@ class FeatureDataset(Dataset[dict[str, Any]]):
         names = sorted(finished) if samples is None else list(samples)
         self.ids = [name if name in finished else self._id_of(name, finished) for name in names]
         self._targets = list(samples.values()) if isinstance(samples, Mapping) else None
-        self.inputs = [describe(features, stream.name, list(stream), steps=steps) for stream in self._streams]
+        self.inputs = [describe(stream, list(stream), steps=steps) for stream in self._streams]
 
     def _id_of(self, name: str, finished: set[str]) -> str:
         """For a path or a file's name. A sample without any of the stages would be nothing but zeros."""

@@ -1,8 +1,9 @@
 """What a model must know of each stream, judged from a few training samples."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,15 +11,15 @@ from reelmill.config.methods import HEATMAP_ENCODERS, POOLED_ENCODERS
 from reelmill.errors import UserError
 from reelmill.labels.spans import Span
 from reelmill.store.stream import Stream
+from reelmill.streams import StreamType
 from reelmill.utils.skeletons import third_value
-from reelmill.workspace.reader import Features
+from reelmill.workspace.reader import StageStreams
 
 Form = Literal["vectors", "skeleton", "heatmaps"]
 
 INSPECTED_SAMPLES = 50
 MAX_STEPS = {"vectors": 64, "skeleton": 32, "heatmaps": 12}
 MIN_SEQUENCE_ROWS = 8
-MIN_JOINTS = 5
 INSPECTED_ROWS = 200
 # Wider inputs are a network's features, which already span some time, and not raw readings.
 MAX_RAW_WIDTH = 400
@@ -37,10 +38,6 @@ class Input:
     # The titles of a table's columns, joined. Every sample that has titles must have these.
     columns: str | None = None
 
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Input":
-        return replace(cls(**content), shape=tuple(content["shape"]))
-
     @property
     def width(self) -> int:
         """Of a prepared step. A skeleton gains its velocities."""
@@ -51,17 +48,21 @@ class Input:
         return replace(self, encoder="tcn") if self.encoder in POOLED_ENCODERS else self
 
 
-def form_of(kind: str, row_shape: tuple[int, ...]) -> tuple[Form, tuple[int, ...]]:
-    if kind == "heatmaps":
-        return "heatmaps", row_shape
-    if kind == "pose":
-        return "skeleton", (1, *row_shape[:-1], 2)[-3:]
-    # One number a row is a vector of one.
-    row_shape = row_shape or (1,)
-    if kind != "features" and len(row_shape) in (2, 3) and row_shape[-1] in (2, 3) and row_shape[-2] >= MIN_JOINTS:
-        return "skeleton", (1, *row_shape)[-3:]
+def form_of(stream_type: StreamType) -> Form:
+    if stream_type.kind == "heatmaps":
+        return "heatmaps"
+    return "skeleton" if stream_type.has_joints else "vectors"
+
+
+def step_shape(kind: str, form: Form, row_shape: tuple[int, ...]) -> tuple[int, ...]:
+    if form == "heatmaps":
+        return row_shape
+    if form == "skeleton":
+        # A score is no coordinate.
+        values = (2,) if kind == "pose" else row_shape[-1:]
+        return (1, *row_shape[:-1], *values)[-3:]
     # The crops and grid cells of features are averaged.
-    return "vectors", (row_shape[-1] if kind == "features" else int(np.prod(row_shape)),)
+    return (math.prod(row_shape[-1:] if kind == "features" else row_shape),)
 
 
 def columns_of(stream: Stream) -> str | None:
@@ -69,15 +70,13 @@ def columns_of(stream: Stream) -> str | None:
 
 
 def describe(
-    features: Features,
-    name: str,
+    stream: StageStreams,
     ids: Sequence[str],
     encoder: str | None = None,
     steps: int | None = None,
     parts: Mapping[str, Span] | None = None,
 ) -> Input:
     """`parts` are the spans to which some samples are cut."""
-    stream = features[name]
     finished = set(stream)
     ids = [sample_id for sample_id in ids if sample_id in finished]
     if not ids:
@@ -87,8 +86,10 @@ def describe(
         for sample_id in ids[:: len(ids) // INSPECTED_SAMPLES + 1]
     ]
     rows = max(1, int(np.median([len(each) for each in inspected])))
-    kind = "pose" if stream.kind == "arrays" and _has_scores(features, name, inspected) else stream.kind
-    form, shape = form_of(kind, inspected[0].shape[1:])
+    stream_type = _settled_type(stream, inspected)
+    form = form_of(stream_type)
+    kind = "pose" if stream_type.third == "score" else stream_type.kind
+    shape = step_shape(kind, form, inspected[0].shape[1:])
     if encoder and (encoder in HEATMAP_ENCODERS) != (form == "heatmaps"):
         raise UserError(
             f"The encoder {encoder} does not suit {stream.name}. "
@@ -102,17 +103,23 @@ def describe(
     )
 
 
-def _has_scores(features: Features, name: str, streams: list[Stream]) -> bool:
-    """Whether these arrays are joints whose third value is a score, and no coordinate."""
-    form, shape = form_of("arrays", streams[0].shape[1:])
-    if form != "skeleton" or shape[-1] != 3:
-        return False
-    third = getattr(features.config.stages[name].operator, "third", None)
-    alike = [stream for stream in streams if stream.shape[1:] == streams[0].shape[1:]]
-    third = third or third_value(np.concatenate([each[:: len(each) // INSPECTED_ROWS + 1].data for each in alike]))
+def _settled_type(stream: StageStreams, samples: list[Stream]) -> StreamType:
+    """The declared type, with what only the files can tell."""
+    row_shape = samples[0].shape[1:]
+    settled = stream.type.with_axes(row_shape)
+    if settled.has_joints and (len(row_shape) not in (2, 3) or row_shape[-1] not in (2, 3)):
+        raise UserError(
+            f"{stream.name} has rows of the shape {row_shape}, not ([people,] joints, 2 or 3). Check `joints`."
+        )
+    if not settled.has_joints or row_shape[-1] != 3:
+        return replace(settled, third=None)
+    if settled.third or settled.kind != "arrays":
+        return settled
+    alike = [sample for sample in samples if sample.shape[1:] == row_shape]
+    third = third_value(np.concatenate([sample[:: len(sample) // INSPECTED_ROWS + 1].data for sample in alike]))
     if third is None:
         raise UserError(
-            f"The joints of {name} have three values, and the last may be a score or a depth. Say which in its stage: "
-            "`third: score` or `third: depth`."
+            f"The joints of {stream.name} have three values, and the last may be a score or a depth. Say which in its "
+            "stage: `third: score` or `third: depth`. If they are no joints, set `joints: false`."
         )
-    return third == "score"
+    return replace(settled, third=third)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,11 +9,13 @@ import torch
 from torch import Tensor
 
 from reelmill.config.methods import LOCALIZERS
+from reelmill.evaluation.segments import Segment
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import Localizer
 from reelmill.train.localize.proposals import propose
 from reelmill.train.localize.sequences import BATCH, Videos, by_length
 from reelmill.train.localize.spec import LocalizerFit, LocalizerSpec
+from reelmill.train.task import FitContext
 from reelmill.train.trainer import Trainer, restored
 
 UPDATES, MIN_EPOCHS, MAX_EPOCHS, MAX_WIDE_EPOCHS = 350, 10, 150, 30
@@ -28,8 +29,10 @@ def build_localizer(design: LocalizerSpec, state: Mapping[str, Tensor] | None = 
     return restored(localizer, state)
 
 
-def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Path) -> tuple[Localizer, Tensor]:
+def fit_localizer(fit: LocalizerFit, context: FitContext) -> tuple[Localizer, Tensor]:
     """Also the loss of each epoch."""
+    device = context.device
+    videos = _videos(fit, context)
     samples, settings = fit.dataset.indices("train"), fit.design.settings
     targets = torch.as_tensor(fit.dataset.targets, device=device).float()
     lengths = np.zeros(len(targets))
@@ -37,9 +40,7 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
 
     torch.manual_seed(fit.seed)
     localizer = build_localizer(fit.design).to(device)
-    epochs = settings.epochs or localizer.epoch_factor * min(
-        max(round(UPDATES * BATCH / len(samples)), MIN_EPOCHS), MAX_WIDE_EPOCHS if fit.design.is_wide else MAX_EPOCHS
-    )
+    epochs = settings.epochs or localizer.epoch_factor * _default_epochs(len(samples), fit.design.is_wide)
     some = samples[:: len(samples) // STANDARDISING_VIDEOS + 1].tolist()
     for stream, prepare in enumerate(localizer.prepares):
         prepare.fit(videos[index][stream].to(device) for index in some)  # type: ignore[operator]
@@ -49,16 +50,29 @@ def fit_localizer(fit: LocalizerFit, videos: Videos, device: str, checkpoint: Pa
         def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
             return localizer.loss([stream.to(device) for stream in streams], targets[batch])
 
-        load, path = partial(videos.training_batches, extra=pseudo_labels), checkpoint.with_suffix(f".{stage}.partial")
-        return Trainer(partial(by_length, samples, lengths), load, loss, epochs, 2 * fit.seed + stage, path).run(
-            localizer
-        )
+        shuffle = partial(by_length, samples, lengths)
+        load = partial(videos.training_batches, extra=pseudo_labels)
+        checkpoint = context.store.fit(fit.digest).with_suffix(f".{stage}.partial")
+        with context.store.writing():
+            return Trainer(shuffle, load, loss, epochs, 2 * fit.seed + stage, checkpoint).run(localizer)
 
     curves = [train(0, None)]
     if settings.has_second_stage:
         labels = {index: pseudo_labels_of(localizer, videos[index], targets[index]) for index in samples.tolist()}
         curves.append(train(1, labels))
     return localizer, torch.cat(curves)
+
+
+def _videos(fit: LocalizerFit, context: FitContext) -> Videos:
+    data = context.data
+    streams = [data.features[spec.name] for spec in fit.design.inputs]
+    key = (fit.dataset.digest, fit.design.inputs, fit.design.rows_a_second)
+    return data.only(key, partial(Videos, streams, fit.design, fit.dataset.ids, data.memory_bytes, data.beat))
+
+
+def _default_epochs(videos: int, is_wide: bool) -> int:
+    epochs = max(round(UPDATES * BATCH / videos), MIN_EPOCHS)
+    return min(epochs, MAX_WIDE_EPOCHS if is_wide else MAX_EPOCHS)
 
 
 @torch.no_grad()
@@ -87,3 +101,10 @@ def find_segments(localizers: list[Localizer], video: list[Steps]) -> np.ndarray
         proposals = propose(rows[:, label], scores[label]) * (seconds_a_row, seconds_a_row, 1)
         found.append(np.column_stack([np.full(len(proposals), label), proposals]))
     return np.concatenate(found)
+
+
+def as_segments(video: str, found: np.ndarray, classes: list[str]) -> list[Segment]:
+    return [
+        Segment(video, classes[int(label)], round(start, 3), round(end, 3), round(score, 5))
+        for label, start, end, score in found.tolist()
+    ]

@@ -2,18 +2,20 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reelmill.config.schema import LocalizerSettings
 from reelmill.store.layout import Store
-from reelmill.train.classify.fits import TRAINING_VERSION
 from reelmill.train.data.dataset import Dataset
 from reelmill.train.data.inputs import MAX_RAW_WIDTH, Input
+from reelmill.train.task import TRAINING_VERSION, FitContext
 from reelmill.utils.files import json_digest
 
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
 # Changing these needs no new training.
-TEST_TIME_SETTINGS: dict[str, Any] = {"rpn": {"similarity_weighting", "prototype_updates"}}
+TEST_TIME_SETTINGS: Any = {"rpn": {"similarity_weighting", "prototype_updates"}}
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,6 @@ class LocalizerSpec:
         """A network's features are wide enough to memorise single rows by, and so get other defaults."""
         return any(spec.width > MAX_RAW_WIDTH for spec in self.inputs)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"settings": self.settings.model_dump()}
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "LocalizerSpec":
-        inputs = tuple(map(Input.from_json, content["inputs"]))
-        parts: dict[str, Any] = {"inputs": inputs, "settings": LocalizerSettings(**content["settings"])}
-        return cls(**content | parts)
-
 
 @dataclass(frozen=True, eq=False)
 class LocalizerFit:
@@ -61,14 +54,17 @@ class LocalizerFit:
         settings = self.design.settings
         # A second stage learns from the first one's smoothed activations.
         unused = TEST_TIME_SETTINGS | ({} if settings.has_second_stage else {"smooth_seconds": True})
-        design: dict[str, Any] = self.design.to_json() | {"settings": settings.model_dump(exclude=unused)}
+        design = asdict(self.design) | {"settings": settings.model_dump(exclude=unused)}
         if not self.is_keyed_by_names:
             design["inputs"] = [asdict(spec) | {"name": None} for spec in self.design.inputs]
         return json_digest([TRAINING_VERSION, design, streams, self.dataset.digest, self.seed])
 
     def as_stored(self, store: Store) -> "LocalizerFit":
         earlier = replace(self, is_keyed_by_names=True)
-        return earlier if earlier.path(store).exists() else self
+        return earlier if store.fit(earlier.digest).exists() else self
 
-    def path(self, store: Store) -> Path:
-        return store.fit(self.digest)
+    def run(self, context: FitContext) -> tuple["nn.Module", dict[str, "Tensor"]]:
+        from reelmill.train.localize.fitting import fit_localizer
+
+        localizer, curve = fit_localizer(self, context)
+        return localizer, {"curve": curve}

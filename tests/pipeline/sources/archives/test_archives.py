@@ -8,11 +8,12 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from reelmill import UserError, spliced
-from reelmill.extract.run import run_plan
-from reelmill.extract.shards import Shard
-from reelmill.extract.worker import Worker
+from reelmill import UserError
+from reelmill.extraction.run import run_plan
+from reelmill.extraction.shards import Shard
+from reelmill.extraction.worker import Worker
 from reelmill.sources.archives import tars
+from reelmill.utils import spliced
 from tests.archives import libarchive, libarchive_bytes, rar_bytes, tar_bytes, zip_bytes
 from tests.videos import drifting, numbered, numbers_of, tone, write_video, write_video_with_sound
 

@@ -15,10 +15,11 @@ from reelmill.config import load_config
 from reelmill.config.methods import FUSIONS
 from reelmill.train import FeatureDataset, scheduling, trainer, worker
 from reelmill.train import experiments as training
+from reelmill.train.classify import fitting
 from reelmill.train.classify.linear import Samples, fit_logistic
-from reelmill.train.classify.predicting import predict
-from reelmill.train.classify.task import ClassificationRun
-from reelmill.train.saved.new_samples import latest_folder
+from reelmill.train.classify.task import ClassificationTask
+from reelmill.train.experiments import predict
+from reelmill.train.saved.finding import latest_folder
 from tests.project import MOTION_STAGES, Project
 from tests.videos import drifting
 
@@ -137,13 +138,13 @@ def test_a_killed_fit_resumes_and_streaming_from_disk_changes_nothing(sensors, m
     monkeypatch.setattr(scheduling, "DATA_MEMORY_SHARE", 0)
     batches = []
 
-    def crop_until_killed(streams, crop=worker.crop_together):
+    def crop_until_killed(streams, crop=fitting.crop_together):
         batches.append(streams)
         if len(batches) == 8:
             raise KeyboardInterrupt
         return crop(streams)
 
-    monkeypatch.setattr(worker, "crop_together", crop_until_killed)
+    monkeypatch.setattr(fitting, "crop_together", crop_until_killed)
     with pytest.raises(KeyboardInterrupt):
         train(sensors, inputs="ramp", epochs=6)
     assert are_equal(weights(train(sensors, inputs="ramp", epochs=6)), expected)
@@ -173,7 +174,7 @@ def test_multi_label(sensors):
 
 
 def test_validation_is_held_out_by_group_from_training_data(sensors):
-    dataset = ClassificationRun(configure(sensors, it={"inputs": "ramp"}), sensors.open(), "it").dataset
+    dataset = ClassificationTask(configure(sensors, it={"inputs": "ramp"}), sensors.open(), "it").dataset
     group_of = {video: group for video, _, group, _ in ROWS}
     for fit, held in dataset.folds(seed=0, most=3):
         assert not {group_of[dataset.ids[i]] for i in fit} & {group_of[dataset.ids[i]] for i in held}

@@ -14,7 +14,7 @@ from reelmill.config.schema import RpnSettings
 from reelmill.train import experiments as training
 from reelmill.train.localize import rpn, sequences
 from reelmill.train.localize.localizer import top_mean
-from reelmill.train.saved.new_samples import latest_folder
+from reelmill.train.saved.finding import latest_folder
 from tests.project import Project
 
 CLASSES = ("hop", "skip", "jump")

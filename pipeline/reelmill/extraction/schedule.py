@@ -1,12 +1,16 @@
-"""Which job comes next. A file may take several: its segments and their join, or a CPU's part and then a GPU's."""
+"""Which job comes next.
+
+A file may take several: its segments and then their join, a side input and then the stage that reads it, or the work
+for a CPU and then that for a GPU.
+"""
 
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from reelmill.extract.jobs import Job, JobResult, ResolvedStage
-from reelmill.extract.segments import ranges_of
-from reelmill.extract.staging import Stager
+from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
+from reelmill.extraction.segments import ranges_of
+from reelmill.extraction.staging import Stager
 from reelmill.operators import Device
 
 
@@ -80,11 +84,14 @@ class Schedule:
             self._add(file, join.only(whole, stages))
             return
         for name in file.left:
-            if failed := next((each for each in file.job.chain(name, stages) if each in failures), None):
-                failures[name] = failures[failed]
+            for earlier in (*file.job.chain(name, stages), *file.job.side_inputs(name, stages)):
+                if earlier in failures:
+                    failures.setdefault(name, failures[earlier])
         left = [name for name in file.left if name not in failures]
-        light = [name for name in left if not self._needs_network(file.job, name)]
-        now = light if light and light != left and self._is_mixed() else left
+        now = file.job.ready(left, stages)
+        light = [name for name in now if not self._needs_network(file.job, name)]
+        if light and light != now and self._is_mixed():
+            now = light
         file.left = [name for name in left if name not in now]
         if now:
             self._add(file, file.job.only(now, stages))

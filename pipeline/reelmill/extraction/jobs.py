@@ -4,24 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from reelmill.operators import PICTURE_KINDS, Operator
+from reelmill.config.stages import Stage
 from reelmill.sources.catalog import Item
 from reelmill.store.failures import Failure
+from reelmill.store.stream import RecipeStep
 from reelmill.store.writer import Encoding
+from reelmill.streams import PICTURE_KINDS
 
 
 @dataclass(frozen=True)
-class ResolvedStage:
+class ResolvedStage(Stage):
     """A stage with its key, and with its weights once they are on disk."""
 
-    name: str
-    operator: Operator
     key: str
-    input: str | None
-    is_stored: bool
-    recipe: list[dict[str, Any]]
+    recipe: list[RecipeStep]
     weights: dict[str, Path] = field(default_factory=dict)
 
     @property
@@ -69,6 +67,15 @@ class Job:
         while chain[-1] in self.stages and (earlier := stages[chain[-1]].input):
             chain.append(earlier)
         return chain
+
+    def side_inputs(self, name: str, stages: dict[str, ResolvedStage]) -> list[str]:
+        """The stored stages that must be whole before this one can begin."""
+        computed = [each for each in self.chain(name, stages) if each in self.stages]
+        return [side for each in computed for side in stages[each].side_inputs.values()]
+
+    def ready(self, left: list[str], stages: dict[str, ResolvedStage]) -> list[str]:
+        """Of the stored stages that are `left` to do, those that wait for none of the others."""
+        return [name for name in left if set(self.side_inputs(name, stages)).isdisjoint(left)]
 
     def only(self, stored: Collection[str], stages: dict[str, ResolvedStage]) -> "Job":
         """The job that makes just these stages, when its other stored ones are in the store."""

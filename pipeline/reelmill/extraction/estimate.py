@@ -11,13 +11,14 @@ from statistics import mean
 
 from reelmill.errors import UserError
 from reelmill.executors.resources import Allocation, allocate
-from reelmill.extract.jobs import Costs, Job
-from reelmill.extract.plan import Plan
-from reelmill.extract.staging import in_archive_order, is_packed, unpacked
-from reelmill.extract.worker import START_UP, Worker
+from reelmill.extraction.jobs import Costs, Job, JobResult
+from reelmill.extraction.plan import Plan
+from reelmill.extraction.staging import in_archive_order, is_packed, unpacked
+from reelmill.extraction.worker import START_UP, Worker
 from reelmill.operators import Source
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
+from reelmill.streams import Facts
 
 PROBED_JOBS = 4
 PROBED_SECONDS = 8
@@ -48,9 +49,9 @@ def probe(plan: Plan) -> Estimate:
             if all(probed[name] >= PROBED_JOBS for name in job.stages):
                 continue
             if not warm.issuperset(job.stages):
-                worker.run(job, limit_seconds=0)  # Compiling and first calls are not what the hours go on.
+                _run_start(worker, job, plan, 0)  # Compiling and first calls are not what the hours go on.
                 warm.update(job.stages)
-            result = worker.run(job, PROBED_SECONDS)
+            result = _run_start(worker, job, plan, PROBED_SECONDS)
             # An array without a rate has no length, and counts as one second.
             seconds = result.source_seconds if 0 < result.source_seconds < math.inf else 1.0
             if not result.failures:
@@ -79,6 +80,19 @@ def probe(plan: Plan) -> Estimate:
     )
 
 
+def _run_start(worker: Worker, job: Job, plan: Plan, seconds: float) -> JobResult:
+    """Side inputs first, as in a run."""
+    total = JobResult()
+    left = job.stored(plan.stages)
+    while left and not total.failures:
+        ready = job.ready(left, plan.stages)
+        result = worker.run(job.only(ready, plan.stages), seconds)
+        total.add(result)
+        total.source_seconds = result.source_seconds
+        left = [name for name in left if name not in ready]
+    return total
+
+
 def _readable(plan: Plan, jobs: list[Job], scratch: Path) -> Iterator[Job]:
     """Of the files in archives only the first few, because reaching others may take hours."""
     packed = [job for job in jobs if is_packed(job, plan.stages)]
@@ -90,7 +104,9 @@ def _length(plan: Plan, job: Job) -> float | None:
     first = plan.stages[job.stages[0]]
     if first.input:
         place = plan.stages[first.input].key, job.item.content
-        source = open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
+        source: Facts = (
+            open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
+        )
         return source.get("duration_seconds")
     assert isinstance(first.operator, Source) and job.item.path
     return None if job.item.packed else first.operator.duration_seconds(job.item.path)

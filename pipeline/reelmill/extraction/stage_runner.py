@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,16 +18,18 @@ from reelmill.errors import (
     UserError,
 )
 from reelmill.executors.gpus import blaming_a_broken_gpu
-from reelmill.extract.feeds import WholeFeed, WindowFeed
-from reelmill.extract.jobs import Job, JobResult, ResolvedStage
-from reelmill.extract.segments import boundaries
-from reelmill.operators import PICTURE_KINDS, Consumer, Device, Transform, WholeStream
+from reelmill.extraction.feeds import WholeFeed, WindowFeed
+from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
+from reelmill.extraction.segments import boundaries
+from reelmill.operators import Consumer, Device, Transform, WholeStream
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
 from reelmill.store.segment_files import SegmentFiles, SegmentWriter
+from reelmill.store.stream import Provenance, Stream
 from reelmill.store.writer import StreamWriter
-from reelmill.streams import Facts, Rows, dequantise, quantise, to_numpy
+from reelmill.streams import PICTURE_KINDS, Facts, Rows, dequantise, quantise, to_numpy
 from reelmill.utils.provenance import circumstances
+from reelmill.workspace.alignment import Sampler
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class JobContext:
     job: Job
     stages: dict[str, ResolvedStage]
     # By stage name: what each operator's `setup` returned.
-    functions: dict[str, Any]
+    functions: Mapping[str, Any]
+    # A stored stage's stream of this file, by the stage's name.
+    open_stored: Callable[[str], Stream]
     device: Device
     store: Store
     result: JobResult
@@ -66,9 +70,11 @@ class StageRunner:
         self._feed: WindowFeed | WholeFeed | None = None
         if self._is_computed and isinstance(self._stage.operator, Transform):
             firsts = context.first_rows[str(self._stage.input)], context.first_rows[name]
-            self._feed = WindowFeed(self._stage.operator, context.functions[name], context.device, *firsts)
+            self._feed = WindowFeed(
+                self._stage.operator, context.functions[name], context.device, *firsts, self._open_side_inputs
+            )
         elif self._is_computed and isinstance(self._stage.operator, WholeStream):
-            self._feed = WholeFeed(self._stage.operator, context.facts)
+            self._feed = WholeFeed(self._stage.operator, context.stages[str(self._stage.input)].type, context.facts)
 
     def drive(self, blocks: Iterator[Rows], limit_seconds: float) -> None:
         """As the root, pass on the source's or the stored stream's blocks."""
@@ -88,6 +94,9 @@ class StageRunner:
             self._writer.discard()
         for consumer in self._consumers:
             consumer.close()
+
+    def _open_side_inputs(self) -> dict[str, Sampler]:
+        return {setting: Sampler(self._context.open_stored(name)) for setting, name in self._stage.side_inputs.items()}
 
     def _receive(self, rows: Rows | None) -> None:
         """Take a block of the input, or None at its end."""
@@ -143,7 +152,11 @@ class StageRunner:
             raise SampleError("it has no rows")
         if self._writer:
             context = self._context
-            provenance = {"source": context.facts, "coverage": self._coverage(), **circumstances(context.device.name)}
+            provenance: Provenance = {
+                "source": context.facts,
+                "coverage": self._coverage(),
+                **circumstances(context.device.name),
+            }
             with self._clock(), context.store.writing():
                 context.result.costs.stored_bytes[self._stage.name] += self._writer.commit(
                     self._stage.recipe, provenance

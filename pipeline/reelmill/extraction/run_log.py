@@ -4,7 +4,7 @@ import secrets
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
-from reelmill.extract.jobs import Costs
+from reelmill.extraction.jobs import Costs
 from reelmill.store.layout import Store
 from reelmill.utils.files import read_json, write_json
 

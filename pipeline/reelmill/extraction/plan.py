@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
-from reelmill.config.stages import chain_to, is_readable
+from reelmill.config.stages import chain_to, is_readable, needed_for
 from reelmill.errors import UserError, count, listing, suggestion, with_all_faults
-from reelmill.extract.jobs import Job, ResolvedStage
-from reelmill.extract.shards import Shard
+from reelmill.extraction.jobs import Job, ResolvedStage
+from reelmill.extraction.shards import Shard
 from reelmill.sources.catalog import Catalog, describe_ignored
 from reelmill.store.failures import read_failure
-from reelmill.store.layout import Store
+from reelmill.store.layout import Contents, Store
 from reelmill.store.manifests import StageManifest
 from reelmill.utils.files import json_digest
 from reelmill.workspace.keys import Recipes
@@ -141,7 +141,7 @@ def make_plan(
     plan = Plan(config, store, recipes, Review(config, recipes), is_shard=shard is not None)
     collections = Collections(config, retry_failed)
     wanted = _wanted(config, names)
-    needed = {stage.name for name in wanted for stage in chain_to(name, config.stages)}
+    needed = needed_for(wanted, config.stages)
     plan.collections = list(dict.fromkeys(map(collections.of, wanted)))
     joined_ids = collections.joined(plan.collections)
     for stage in (stage for stage in config.stages.values() if stage.name in needed):
@@ -152,9 +152,7 @@ def make_plan(
                 raise
             plan.left_out[stage.name] = str(error)
             continue
-        plan.stages[stage.name] = ResolvedStage(
-            stage.name, stage.operator, recipe.key, stage.input, stage.is_stored, recipe.steps
-        )
+        plan.stages[stage.name] = ResolvedStage(**vars(stage), key=recipe.key, recipe=recipe.steps)
     for collection in plan.collections:
         stages = [stage for name, stage in plan.stages.items() if collections.of(name) is collection]
         catalog = collection.catalog.renamed(joined_ids[collection])
@@ -183,44 +181,50 @@ def _plan_catalog(
     names = {sample_id: item.name for sample_id, item in catalog.items.items()}
     plan.samples = {sample_id: sample_id for sample_id in catalog.unreadable} | names | plan.samples
     plan.failed |= catalog.unreadable
-    contents, setting = {stage.key: plan.store.contents(stage.key) for stage in stages}, plan.setting
-    failed = {stage.key: plan.store.failed_contents(stage.key) for stage in stages}
+    outdated = _outdated(plan, catalog, stages)
+    contents = {}
+    failed = {}
     for stage in stages:
+        stored, absent = plan.store.contents(stage.key)
+        stale = outdated[stage.key].keys()
+        contents[stage.key] = Contents(stored - stale, absent - stale)
+        failed[stage.key] = plan.store.failed_contents(stage.key) - stale
         plan.counts[stage.name]["failed"] += len(catalog.unreadable)
     ids_by_content: dict[str, list[str]] = {}
     for sample_id, item in catalog.items.items():
         ids_by_content.setdefault(item.content, []).append(sample_id)
 
-    outdated = _outdated(plan, catalog, stages)
-    for key, reasons in outdated.items():
-        contents[key].stored.difference_update(reasons)
-        contents[key].absent.difference_update(reasons)
-        failed[key].difference_update(reasons)
-
+    setting = plan.setting
+    inputs_of = {stage.name: stage.all_inputs for stage in stages}
     for content, ids in ids_by_content.items():
         # Walk back from the wanted stages to what is stored.
-        to_compute: list[ResolvedStage] = []
+        to_compute: list[str] = []
+        inputs: set[str] = set()
         for stage in reversed(stages):
-            counts, is_input = plan.counts[stage.name], any(other.input == stage.name for other in to_compute)
+            counts = plan.counts[stage.name]
             is_absent = content in contents[stage.key].absent
             if is_absent or content in contents[stage.key].stored:
                 counts["cached"] += len(ids)
                 counts["absent"] += len(ids) * is_absent
                 plan.cached_contents[stage.name].add(content)
-            elif is_input or stage.name in wanted:
-                failure = read_failure(plan.store, stage.key, content) if content in failed[stage.key] else None
-                is_lasting = failure is not None and failure.is_lasting and failure.setting in (None, setting)
-                is_hopeless = is_lasting and not retry_failed and not is_input
-                if failure:
-                    (plan.failed if is_hopeless else plan.retrying).update(dict.fromkeys(ids, failure.reason))
-                counts["failed" if is_hopeless else "to do"] += len(ids)
-                if reason := outdated[stage.key].get(content):
-                    plan.outdated.update(dict.fromkeys(ids, reason))
-                to_compute += [] if is_hopeless else [stage]
+                continue
+            is_input = stage.name in inputs
+            if not is_input and stage.name not in wanted:
+                continue
+            failure = read_failure(plan.store, stage.key, content) if content in failed[stage.key] else None
+            if failure and failure.is_lasting and failure.setting in (None, setting) and not (retry_failed or is_input):
+                plan.failed.update(dict.fromkeys(ids, failure.reason))
+                counts["failed"] += len(ids)
+                continue
+            if failure:
+                plan.retrying.update(dict.fromkeys(ids, failure.reason))
+            if reason := outdated[stage.key].get(content):
+                plan.outdated.update(dict.fromkeys(ids, reason))
+            counts["to do"] += len(ids)
+            to_compute.append(stage.name)
+            inputs.update(inputs_of[stage.name])
         if to_compute:
-            plan.jobs.append(
-                Job(tuple(ids), catalog.items[ids[0]], tuple(stage.name for stage in reversed(to_compute)))
-            )
+            plan.jobs.append(Job(tuple(ids), catalog.items[ids[0]], tuple(reversed(to_compute))))
 
 
 def _outdated(plan: Plan, catalog: Catalog, stages: list[ResolvedStage]) -> dict[str, dict[str, str]]:

@@ -1,22 +1,35 @@
 """Feeding an operator the blocks of its input, and getting blocks of its results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from reelmill.errors import AbsentError
 from reelmill.operators import Compute, Device, Selection, Transform, WholeStream
-from reelmill.streams import Facts, Rows, concatenate, to_numpy
+from reelmill.streams import Facts, Rows, StreamType, concatenate, to_numpy
 from reelmill.windows import Batch, Slider
+from reelmill.workspace.alignment import Sampler
 
 RENDERED_ROWS = 64
 
 
 class WindowFeed:
-    def __init__(self, operator: Transform, compute: Compute, device: Device, first_input: int, first_row: int) -> None:
+    def __init__(
+        self,
+        operator: Transform,
+        compute: Compute,
+        device: Device,
+        first_input: int,
+        first_row: int,
+        open_side_inputs: Callable[[], dict[str, Sampler]],
+    ) -> None:
         self._slider = Slider(operator.sliding_window(), operator.batch_size(device), first_input, first_row)
-        self._compute, self._takes_tensors = compute, operator.takes_tensors
+        self._compute = compute
+        self._takes_tensors = operator.takes_tensors
+        # With the first batch, so that a side input's fault is this stage's alone.
+        self._side_inputs = cache(open_side_inputs)
         self.dropped_rows: int | None = None
         self._absence: str | None = None
         self._has_rows = False
@@ -32,8 +45,11 @@ class WindowFeed:
             raise AbsentError(self._absence)
 
     def _results(self, batches: Iterator[Batch]) -> Iterator[Rows]:
-        for windows, *columns in batches:
-            data, expected = self._compute(windows), len(windows)
+        for windows, input_seconds, *columns in batches:
+            for setting, sampler in self._side_inputs().items():
+                windows.side[setting] = sampler.at(input_seconds)
+            data = self._compute(windows)
+            expected = len(windows)
             if isinstance(data, Selection):
                 self.dropped_rows, self._absence = (self.dropped_rows or 0) + int((~data.kept).sum()), data.reason
                 columns, expected, data = [column[data.kept] for column in columns], data.kept.sum(), data.data
@@ -49,7 +65,8 @@ class WindowFeed:
 class WholeFeed:
     dropped_rows = None
 
-    def __init__(self, operator: WholeStream, facts: Facts) -> None:
+    def __init__(self, operator: WholeStream, input_type: StreamType, facts: Facts) -> None:
+        self._input_type = input_type
         self._operator, self._facts = operator, facts
         self._blocks: list[Rows] = []
 
@@ -59,6 +76,6 @@ class WholeFeed:
 
     def finish(self) -> Iterator[Rows]:
         whole = concatenate(self._blocks)
-        render = self._operator.renderer(whole.data, self._facts)
+        render = self._operator.renderer(whole.data, self._input_type, self._facts)
         for part in (slice(start, start + RENDERED_ROWS) for start in range(0, len(whole), RENDERED_ROWS)):
             yield replace(whole[part], data=render(part))

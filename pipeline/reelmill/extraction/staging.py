@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reelmill.extract.jobs import Job, ResolvedStage
+from reelmill.extraction.jobs import Job, ResolvedStage
 from reelmill.sources.unpacking import archive_order, unpacked_items
 
 MIN_FILES, FILES_A_WORKER = 8, 3

@@ -5,20 +5,21 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
 from reelmill.executors.gpus import blaming_a_broken_gpu
-from reelmill.extract.jobs import Job, JobResult, ResolvedStage
-from reelmill.extract.segments import find_segmentation, first_rows
-from reelmill.extract.stage_runner import JobContext, StageRunner
-from reelmill.operators import Device, KeyedSource, Source, Transform
+from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
+from reelmill.extraction.segments import find_segmentation, first_rows
+from reelmill.extraction.stage_runner import JobContext, StageRunner
+from reelmill.operators import Compute, Device, KeyedSource, Read, Source, Transform
 from reelmill.sources.catalog import Item
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
 from reelmill.store.segment_files import SegmentFiles
+from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts, Rows
 from reelmill.utils.files import Stamp
@@ -43,7 +44,7 @@ class Worker:
         self._segment_rows = segment_rows
         # Rises whenever anything gets done. A supervisor watches it.
         self.heartbeat = 0
-        self._functions: dict[str, Any] = {}
+        self._functions: dict[str, Read | Compute] = {}
         self._next_result = JobResult()
 
     def prepare(self, job: Job) -> None:
@@ -88,7 +89,17 @@ class Worker:
         firsts, is_source = first_rows(job, self._stages), root in job.stages
         confirm = partial(_check_unchanged, job.item) if is_source else lambda: None
         context = JobContext(
-            job, self._stages, self._functions, self._device, self._output, result, facts, self._beat, confirm, firsts
+            job,
+            self._stages,
+            self._functions,
+            partial(self._open_stored, job.item),
+            self._device,
+            self._output,
+            result,
+            facts,
+            self._beat,
+            confirm,
+            firsts,
         )
         blocks = (self._read_source if is_source else self._read_stored)(root, job.item, facts, firsts[root])
         with (
@@ -120,11 +131,15 @@ class Worker:
     def _beat(self) -> None:
         self.heartbeat += 1
 
-    def _read_stored(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
-        key = self._stages[name].key
-        if absence := self._store.read_absence(key, item.content):
+    def _open_stored(self, item: Item, name: str) -> Stream:
+        place = self._stages[name].key, item.content
+        store = self._output if self._output is not self._store and self._output.is_done(*place) else self._store
+        if absence := store.read_absence(*place):
             raise AbsentError(absence["reason"])
-        stream = open_stream(self._store.stream(key, item.content))
+        return open_stream(store.stream(*place))
+
+    def _read_stored(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
+        stream = self._open_stored(item, name)
         facts.update(stream.provenance["source"])
         yield from stream[first_row:].blocks()
 
@@ -140,7 +155,7 @@ class Worker:
             if isinstance(source, KeyedSource) and item.member:
                 blocks = source.read_member(item.path, item.member, facts)
             else:
-                blocks = self._functions[name](item.path, facts)
+                blocks = cast(Read, self._functions[name])(item.path, facts)
             for rows in blocks:
                 self._beat()
                 if first_row < len(rows):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reelmill import UserError
-from reelmill.extract.shards import Shard
+from reelmill.extraction.shards import Shard
 
 
 @pytest.fixture

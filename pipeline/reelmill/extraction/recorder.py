@@ -5,10 +5,10 @@ from pathlib import Path
 
 from reelmill.errors import MachineError
 from reelmill.executors.worker_handle import Lost
-from reelmill.extract.jobs import Costs, Job, JobResult
-from reelmill.extract.plan import Plan
-from reelmill.extract.run_log import RunLog
-from reelmill.extract.schedule import FileState
+from reelmill.extraction.jobs import Costs, Job, JobResult
+from reelmill.extraction.plan import Plan
+from reelmill.extraction.run_log import RunLog
+from reelmill.extraction.schedule import FileState
 from reelmill.store.failures import Failure, record_failure
 
 MAX_LOSSES_IN_A_ROW = 10

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from reelmill.errors import UserError, listing
-from reelmill.extract.coverage import Coverage, coverage
-from reelmill.extract.estimate import Estimate
-from reelmill.extract.jobs import Costs
-from reelmill.extract.plan import Plan
-from reelmill.extract.run_log import latest_costs
+from reelmill.extraction.coverage import Coverage, coverage
+from reelmill.extraction.estimate import Estimate
+from reelmill.extraction.jobs import Costs
+from reelmill.extraction.plan import Plan
+from reelmill.extraction.run_log import latest_costs
 from reelmill.labels.checking import check_labels
 from reelmill.store.stream_file import open_stream
 from reelmill.weights.named import Checkpoint

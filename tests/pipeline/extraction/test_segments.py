@@ -5,21 +5,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reelmill.extract.jobs import Job, ResolvedStage, Split
-from reelmill.extract.schedule import Schedule
-from reelmill.extract.segments import ranges_of
-from reelmill.extract.staging import Stager
-from reelmill.extract.worker import Worker
+from reelmill.extraction.jobs import Job, ResolvedStage, Segmentation
+from reelmill.extraction.schedule import Schedule
+from reelmill.extraction.segments import ranges_of
+from reelmill.extraction.staging import Stager
+from reelmill.extraction.worker import Worker
 from reelmill.operators import Device, Source, Transform
 from reelmill.sources.catalog import Item
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
-from reelmill.streams import evenly_timed
+from reelmill.streams import StreamType, evenly_timed
 from reelmill.utils.files import Stamp
 from reelmill.windows import Window
 from tests.comparing import relative_error, stored_rows
 from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES
 from tests.videos import drifting
+
+
+def resolved(name, operator, input_name, is_stored):
+    return ResolvedStage(name, "test", operator, input_name, is_stored, StreamType.of(operator.gives), f"k{name}", [])
 
 
 class Counting(Source):
@@ -85,12 +89,10 @@ def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stoppe
     tmp_path_factory, lengths, stages, cuts, is_root_stored
 ):
     folder, (first_rows, second_rows, workers, first_jobs) = tmp_path_factory.mktemp("split"), cuts
-    steps = {"0": ResolvedStage("0", Counting(rows=lengths[0], stated=lengths[1]), "k0", None, is_root_stored, [])}
+    steps = {"0": resolved("0", Counting(rows=lengths[0], stated=lengths[1]), None, is_root_stored)}
     for number, (shape, earlier, is_stored, batch) in enumerate(stages, 1):
         operator = Fingerprint(shape=shape, batch=batch) if batch else RunningTotal(shape=shape, batch=2)
-        steps[str(number)] = ResolvedStage(
-            str(number), operator, f"k{number}", str(earlier % number), is_stored or number == len(stages), []
-        )
+        steps[str(number)] = resolved(str(number), operator, str(earlier % number), is_stored or number == len(stages))
     (folder / "file").touch()
     job = Job(("a",), Item("a", "c0", Stamp.of(folder / "file"), folder / "file"), tuple(steps))
     job, whole, split = job.only(job.stored(steps), steps), Store(folder / "whole"), Store(folder / "split")
@@ -114,7 +116,7 @@ def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stoppe
     ],
 )
 def test_pieces(missing, count, expected):
-    assert [piece[:2] for piece in ranges_of(Split((), missing, 4), count, 100)] == expected
+    assert [piece[:2] for piece in ranges_of(Segmentation((), missing, 4), count, 100)] == expected
 
 
 def test_a_real_video_on_two_workers_equals_the_whole(project, seeded_weights):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from reelmill import UserError
-from reelmill.extract.run import run_plan
+from reelmill.extraction.run import run_plan
 from tests.comparing import relative_error
 from tests.project import FLOW, FRAMES, MOTION, MOTION_STAGES
 from tests.videos import drifting

@@ -17,12 +17,12 @@ from reelmill.executors.private_ray import private_ray
 from reelmill.executors.resources import allocate
 from reelmill.executors.supervisor import BRIEF_SECONDS, Supervisor
 from reelmill.executors.worker_handle import Lost
-from reelmill.extract.jobs import Job, JobResult, ResolvedStage
-from reelmill.extract.plan import Plan
-from reelmill.extract.recorder import RunRecorder, RunResult
-from reelmill.extract.schedule import Schedule
-from reelmill.extract.staging import Stager, is_packed
-from reelmill.extract.worker import Worker
+from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
+from reelmill.extraction.plan import Plan
+from reelmill.extraction.recorder import RunRecorder, RunResult
+from reelmill.extraction.schedule import Schedule
+from reelmill.extraction.staging import Stager, is_packed
+from reelmill.extraction.worker import Worker
 from reelmill.operators import Device
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased, remove_dead_runs

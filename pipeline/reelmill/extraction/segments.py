@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from reelmill.extract.jobs import Job, ResolvedStage, Segmentation, SegmentRange
+from reelmill.extraction.jobs import Job, ResolvedStage, Segmentation, SegmentRange
 from reelmill.operators import Source, Transform
 from reelmill.store.layout import Store
 from reelmill.store.segment_files import SegmentFiles

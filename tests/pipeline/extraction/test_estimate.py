@@ -1,6 +1,6 @@
 import pytest
 
-from reelmill.extract.estimate import probe
+from reelmill.extraction.estimate import probe
 from tests.videos import drifting
 
 

@@ -1,0 +1,147 @@
+"""Building a classifier, training it, and getting its logits."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from reelmill.errors import UserError
+from reelmill.store.layout import Store
+from reelmill.train.classify.fits import ClassifierFit
+from reelmill.train.classify.linear import LinearClassifier, Samples, fit_linear
+from reelmill.train.classify.losses import class_loss, output_loss
+from reelmill.train.classify.methods import Model
+from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
+from reelmill.train.data.balancing import drawn
+from reelmill.train.data.batches import Batches
+from reelmill.train.data.folds import grouped_folds
+from reelmill.train.data.preparing import crop_together
+from reelmill.train.data.steps import Steps
+from reelmill.train.fusion.distill import Distillation
+from reelmill.train.task import FitContext
+from reelmill.train.trainer import Load, Trainer, default_epochs, in_batches, restored
+
+# Of a single stream's epochs. These models start from the single streams' networks.
+FUSED_EPOCH_SHARE = 0.5
+ENOUGH_SAMPLES = 4000
+SEARCH_FOLDS = 3
+
+
+def build_classifier(model: Model, classes: int, state: Mapping[str, Tensor] | None = None) -> nn.Module:
+    """`state` is a fit's tensors."""
+    network: nn.Module
+    if model.is_linear:
+        network = LinearClassifier(model.inputs, classes)
+    elif model.fusion in (None, "distill"):
+        network = StreamNetwork(model.inputs[0], classes)
+    else:
+        network = FusedNetwork(model.inputs, str(model.fusion), classes)
+    return restored(network, state)
+
+
+@torch.no_grad()
+def logits_of(network: nn.Module, batches: Iterator[list[Steps]]) -> Tensor:
+    """(samples, classes), NaN for a sample that has none of the streams."""
+    outputs = map(network, batches)
+    return torch.cat([output.logits.where(output.present[:, None], torch.nan) for output in outputs]).cpu()
+
+
+def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, dict[str, Tensor]]:
+    """With its "logits" for the test samples, its "held_out" logits, and its learning "curve"."""
+    dataset = fit.dataset
+    if len(fit.training_samples) < 2:
+        names = " or ".join(spec.name for spec in fit.model.used_inputs)
+        raise UserError(f"Too few training samples have {names}. Add samples, or leave the stream out.")
+    load = partial(_load, context, context.data.batches(dataset, fit.model.inputs))
+    targets = torch.as_tensor(dataset.targets, device=context.device)
+    torch.manual_seed(fit.seed)
+    network = build_classifier(fit.model, len(dataset.classes)).to(context.device)
+    logits = torch.full((len(targets), len(dataset.classes)), torch.nan)
+    held_out = logits.clone()
+    if isinstance(network, LinearClassifier):
+        held_out, curve = _fit_linear(fit, network, load, targets)
+    else:
+        curve = _fit_network(fit, network, load, targets, context.store)
+        held = dataset.indices("validation") if fit.fold is None else fit.folds[fit.fold][1]
+        if len(held):
+            held_out[held] = logits_of(network, load(in_batches(held)))
+    if fit.fold is None:
+        test = dataset.indices("test")
+        logits[test] = logits_of(network, load(in_batches(test)))
+    return network, {"logits": logits, "held_out": held_out, "curve": curve}
+
+
+def _fit_linear(fit: ClassifierFit, network: LinearClassifier, load: Load, targets: Tensor) -> tuple[Tensor, Tensor]:
+    for index, prepare in enumerate(network.prepares):
+        prepare.fit(batch[index] for batch in load(_some(fit.training_samples)))  # type: ignore[operator]
+    everything = in_batches(np.arange(len(targets)))
+    summaries = torch.cat([network.summaries(batch) for batch in load(everything)])
+    is_usable = fit.dataset.has_any(fit.model.inputs)
+    folds = []
+    for train, held in fit.folds:
+        if is_usable[train].any() and is_usable[held].any():
+            folds.append((train[is_usable[train]], held[is_usable[held]]))
+    if not folds:
+        raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
+    weights = np.ones(len(targets)) if fit.dataset.weights is None else fit.dataset.weights
+    samples = Samples(summaries, targets, torch.as_tensor(weights).to(summaries))
+    return fit_linear(network, fit.model.inputs[0].encoder, samples, folds)
+
+
+def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Tensor, store: Store) -> Tensor:
+    samples = fit.training_samples
+    epochs = fit.model.epochs or default_epochs(len(samples))
+    parents = []
+    for parent_fit in fit.parents:
+        state = load_file(store.fit(parent_fit.digest))
+        parents.append(build_classifier(parent_fit.model, len(fit.dataset.classes), state).to(targets.device))
+    trainee = network
+    if isinstance(network, FusedNetwork):
+        for branch, parent in zip(network.branches, parents, strict=True):
+            branch.load_state_dict(parent.state_dict())
+        _search_architecture(fit, network, load, targets)
+        epochs = max(1, round(FUSED_EPOCH_SHARE * epochs))
+    elif parents:
+        network.load_state_dict(parents[0].state_dict())
+        trainee = Distillation(network, parents[1:]).to(targets.device)  # type: ignore[arg-type]
+    else:
+        assert isinstance(network, StreamNetwork)
+        network.prepare.fit(batch[0] for batch in load(_some(samples)))
+
+    def shuffle(random: np.random.Generator) -> list[np.ndarray]:
+        return in_batches(drawn(samples, fit.dataset.weights, random))
+
+    def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
+        return output_loss(trainee(crop_together(streams)), targets[batch])
+
+    checkpoint = store.fit(fit.digest).with_suffix(".partial")
+    with store.writing():
+        return Trainer(shuffle, load, loss, epochs, fit.seed, checkpoint).run(trainee)
+
+
+def _search_architecture(fit: ClassifierFit, network: FusedNetwork, load: Load, targets: Tensor) -> None:
+    """Most fusion methods have nothing to search for, and read no sample."""
+    samples = np.concatenate(_some(fit.training_samples))
+    groups = fit.dataset.groups[samples]
+    if len(set(groups)) == 1:
+        groups = samples
+    _, held = grouped_folds(fit.dataset.strata[samples], groups, fit.seed, SEARCH_FOLDS)[0]
+    is_held = torch.zeros(len(samples), dtype=torch.bool, device=targets.device)
+    is_held[held] = True
+    taps = map(network.taps, load(in_batches(samples)))
+    network.fusion.search(taps, targets[samples], is_held, len(fit.dataset.classes), class_loss)
+
+
+def _load(context: FitContext, sources: list[Batches], batches: list[np.ndarray]) -> Iterator[list[Steps]]:
+    loaders = [source.load(batches) for source in sources]
+    for streams in zip(*loaders, strict=True):
+        context.data.beat()
+        yield [stream.to(context.device) for stream in streams]
+
+
+def _some(samples: np.ndarray) -> list[np.ndarray]:
+    """Batches of enough samples for statistics, or for a search."""
+    return in_batches(samples[:: len(samples) // ENOUGH_SAMPLES + 1])

@@ -1,0 +1,54 @@
+"""Finding the saved experiment that a config means. Several of one name may lie in the store."""
+
+import glob
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from reelmill.config import Config
+from reelmill.config.stages import needed_for
+from reelmill.errors import UserError, suggestion
+from reelmill.operators import Operator, Parameters
+from reelmill.utils.files import json_digest
+
+
+def mark_as_latest(config: Config, name: str, folder: Path) -> None:
+    # A store may be read-only.
+    with suppress(OSError):
+        _marker(config, name, folder).touch()
+
+
+def latest_folder(config: Config, name: str) -> Path:
+    """The model that `train` last made or reused for this experiment, as the config now states it."""
+    if name not in config.experiments:
+        cure = suggestion(name, config.experiments)
+        raise UserError(f'"{name}" is neither a model\'s folder nor an experiment. {cure}')
+    folders = (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}")
+    markers = [_marker(config, name, folder) for folder in folders]
+    latest = max(filter(Path.exists, markers), key=lambda path: path.stat().st_mtime_ns, default=None)
+    if latest is None:
+        raise UserError(
+            f'"{name}" is not trained as {config.path} has it now. Run `reelmill train {name}`, which reuses what it '
+            "can, or name an earlier model's folder."
+        )
+    return latest.parent
+
+
+def _marker(config: Config, name: str, folder: Path) -> Path:
+    """An empty file. It is named after the config's place and what that says of the experiment, so no edit finds it."""
+    place = os.path.relpath(config.folder / config.path.name, config.store)
+    names = [name, *config.experiments[name].inputs]
+    experiments = [config.experiments[each].identity() for each in names if each in config.experiments]
+    stages = []
+    for each in config.stages_of(name):
+        for stage in needed_for([each], config.stages).values():
+            stages.append((stage.op, _stated_settings(stage.operator)))
+    contents: list[object] = [place, experiments, stages, config.labels]
+    if config.label_columns or config.label_fps:
+        contents += [config.label_columns, config.label_fps]
+    return folder / f".trained-by-{json_digest(contents)[:12]}"
+
+
+def _stated_settings(operator: Operator) -> Parameters:
+    changed = operator.model_dump(exclude_defaults=True)
+    return operator.model_dump(mode="json", exclude=set(operator.added_settings) - changed.keys())

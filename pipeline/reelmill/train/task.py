@@ -1,0 +1,86 @@
+"""What a kind of experiment must provide. `experiments.py` takes each kind through the same steps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol
+
+from reelmill.config import Config
+from reelmill.train.data.dataset import Dataset
+from reelmill.train.results import Predictions
+from reelmill.train.saved.folder import SavedExperiment, Trained
+from reelmill.train.saved.new_samples import NewFiles
+from reelmill.workspace.reader import Features
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from reelmill.store.layout import Store
+    from reelmill.train.data.cache import DataCache
+
+# Raise it when training changes, so that cached fits are not taken for new ones.
+TRAINING_VERSION = 1
+
+# An experiment's `task` -> its `Task`.
+TASKS = {
+    "classify": "reelmill.train.classify.task:ClassificationTask",
+    "localize": "reelmill.train.localize.task:LocalizationTask",
+}
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What a worker lends to each fit."""
+
+    store: "Store"
+    data: "DataCache"
+    device: str
+
+
+class Fit(Protocol):
+    """One model, trained with one seed on one set of samples. Each is stored, and never repeated."""
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides the outcome. It names the fit's file."""
+
+    @property
+    def parents(self) -> Sequence["Fit"]:
+        """The fits that it starts from."""
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it takes long enough to be worth a worker of its own."""
+
+    def run(self, context: FitContext) -> tuple["nn.Module", dict[str, "Tensor"]]:
+        """The trained model, and other tensors to store with it."""
+
+
+class Task(Protocol):
+    name: str
+    dataset: Dataset
+    # Where it is saved. The name holds a digest of all that decides the result.
+    folder: Path
+
+    def __init__(self, config: Config, features: Features, name: str) -> None:
+        """Prepare: read the labels, look at the streams, and refuse what cannot be trained."""
+
+    def fits(self) -> Sequence[Fit]:
+        """All that must be trained."""
+
+    def score(self) -> Trained:
+        """Test the finished fits, and gather what `save_experiment` writes."""
+
+    @staticmethod
+    def predict(saved: SavedExperiment, files: NewFiles, method: str | None) -> Predictions:
+        """Apply a saved experiment to new files."""
+
+    @staticmethod
+    def report(saved: SavedExperiment) -> Mapping[str, object]:
+        """The values for the page `report/templates/<task>.html`."""
+
+
+def task_called(name: str) -> type[Task]:
+    task: type[Task] = resolve_name(TASKS[name])
+    return task
