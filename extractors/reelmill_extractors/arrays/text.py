@@ -11,7 +11,7 @@ from reelmill.errors import SampleError, UserError, listing
 from reelmill.streams import Facts
 from reelmill.utils.files import read_text
 from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, split_rows
-from reelmill_extractors.arrays.columns import CLOCK, is_untitled_clock, why_no_reading
+from reelmill_extractors.arrays.columns import CLOCK, untitled_clocks, why_no_reading
 
 # The comma comes late, because it may be the decimal mark.
 SEPARATORS = ";\t|, "
@@ -117,7 +117,7 @@ def _check_rows(body: list[Line], width: int, titles: list[str]) -> None:
 def _left_out(titles: list[str], body: list[Line], parsed: list[list[float | None]]) -> dict[int, str]:
     """Column -> what it is, if not a reading."""
     if not titles:
-        return {0: CLOCK} if is_untitled_clock(np.array(parsed, float).T) else {}
+        return dict.fromkeys(untitled_clocks(np.array(parsed, float).T), CLOCK)
     reasons = {}
     for column, (title, numbers) in enumerate(zip(titles, parsed, strict=True)):
         is_text = 2 * numbers.count(None) > len(numbers)

@@ -15,7 +15,7 @@ from reelmill_extractors.video import timing
 from reelmill_extractors.video.container import damage_handler, open_video
 from reelmill_extractors.video.decord_frames import decord_frames
 from reelmill_extractors.video.images import timed_images
-from reelmill_extractors.video.interlacing import deinterlaced
+from reelmill_extractors.video.interlacing import deinterlaced, stated_parity
 from reelmill_extractors.video.picture import Painter
 from reelmill_extractors.video.playback import Playback
 from reelmill_extractors.video.settings import FrameSettings
@@ -68,7 +68,8 @@ def read_frames(
             first_seconds = Fraction(0)
         frames = _counted(frames, period, facts)
         if is_file and not use_decord and not painter.is_depth:
-            frames = deinterlaced(frames, both_fields=(settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS)
+            both_fields = (settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS
+            frames = deinterlaced(frames, both_fields, stated_parity(track))
         if settings.fps:
             frames = timing.resampled(frames, settings.fps)
         block_frames = min(BLOCK_BYTES // (3 * painter.size[0] * painter.size[1]) + 1, MAX_BLOCK_FRAMES)

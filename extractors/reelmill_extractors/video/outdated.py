@@ -11,6 +11,7 @@ from reelmill.sources.image_folders import numbered_frames
 from reelmill_extractors.video import hdr, tracks
 from reelmill_extractors.video.container import container_of, is_repeat, open_container, open_video
 from reelmill_extractors.video.images import periods_between
+from reelmill_extractors.video.interlacing import stated_parity
 from reelmill_extractors.video.playback import Playback
 
 
@@ -52,7 +53,7 @@ def _faults_in(track: av.VideoStream, is_depth: bool) -> Iterator[str]:
                 yield "its picture starts late, and its rows came too early"
             if hdr.is_hdr(frame) and not is_depth:
                 yield "it is HDR, and was washed out"
-            if frame.interlaced_frame and not is_depth:
+            if (frame.interlaced_frame or stated_parity(track)) and not is_depth:
                 yield "it is interlaced, and was combed"
             has_begun = True
     if playback.last_frame_seconds() > playback.period:

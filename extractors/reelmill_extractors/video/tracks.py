@@ -1,5 +1,6 @@
 """Which of a file's tracks a player would play, and where its clock starts."""
 
+import re
 from fractions import Fraction
 
 import av
@@ -7,6 +8,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from reelmill_extractors.video.timing import CLOCK_JUMP_SECONDS, MAX_GAP_SECONDS, MIN_DELAY_SECONDS
+
+# A track that is this much shorter than another is a poster or a teaser.
+BRIEF_SHARE = 0.1
 
 
 def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
@@ -16,6 +20,7 @@ def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
 
 def main_picture(container: InputContainer, is_depth: bool = False) -> av.VideoStream | None:
     """The track that is marked as the default. Among several, the largest, and then the first."""
+    longest_seconds = max(map(_stated_seconds, moving_pictures(container)), default=0)
 
     def merit(track: av.VideoStream) -> tuple[int, ...]:
         codec = track.codec_context
@@ -23,10 +28,18 @@ def main_picture(container: InputContainer, is_depth: bool = False) -> av.VideoS
             return ()
         # Depth cameras record colour and depth into one file.
         holds_depth = (codec.pix_fmt or "").startswith("gray16")
-        is_still = track.frames == 1 or bool(track.disposition & Disposition.timed_thumbnails)
+        is_brief = 0 < _stated_seconds(track) < BRIEF_SHARE * longest_seconds
+        is_still = track.frames == 1 or is_brief or bool(track.disposition & Disposition.timed_thumbnails)
         return not is_still, holds_depth == is_depth, _is_default(track), codec.width * codec.height
 
     return max(moving_pictures(container), key=merit, default=None)
+
+
+def _stated_seconds(track: av.VideoStream) -> float:
+    """0 if nothing is stated. Matroska states it only in a tag."""
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", track.metadata.get("DURATION", "")):
+        return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3])
+    return float((track.duration or 0) * exact(track.time_base))
 
 
 def main_sound(container: InputContainer) -> av.AudioStream | None:

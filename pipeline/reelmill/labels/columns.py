@@ -14,7 +14,7 @@ from reelmill.utils.split_names import SPLITS, UNUSED, split_name
 from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATORS, Table, read_table, title_words
 
 TIME_ROLES = ("start", "end", "duration")
-UNITS_BY_PRECISION = ("seconds", "milliseconds", "minutes", "frames")
+UNITS_BY_PRECISION = ("seconds", "milliseconds", "microseconds", "minutes", "frames")
 YES, NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
 
 # Larger numbers are dates.
@@ -22,6 +22,8 @@ NUMBER = r"\d{1,8}([.,]\d+)?"
 CLOCK = r"\d+(:\d\d){1,3}([.,;]\d+)?"
 MOMENT = re.compile(rf"{NUMBER} ?[a-z]{{0,3}}|{CLOCK}")
 SPAN = re.compile(rf"[\[( ]*({NUMBER}|{CLOCK})( ?s)?( ?[-\u2013,;] ?| | to )({NUMBER}|{CLOCK}).*")
+HELD_OUT = re.compile("test|val|holdout")
+DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 INSPECTED_CELLS = 1000
 
 
@@ -62,6 +64,7 @@ def read_columns(path: Path, reading: Reading, required: tuple[str, ...]) -> Col
             columns.roles[role] = _only_one(table, role, candidates)
     _check_given(columns, reading)
     _keep_needed_times(columns)
+    _check_units(columns)
     taken = {*columns.roles.values(), *columns.groups}
     spare = [n for n, title in enumerate(table.titles) if n not in taken and title_words(title) not in given]
     if "split" not in columns.roles:
@@ -135,16 +138,35 @@ def _keep_needed_times(columns: Columns) -> None:
         )
 
 
+def _check_units(columns: Columns) -> None:
+    for role in columns.roles.keys() & TIME_ROLES:
+        if titles.has_unreadable_unit(columns.title(role)):
+            raise UserError(
+                f'{columns.table.path}: the times under "{columns.title(role)}" would be misread. '
+                "Write them as seconds, or as hours:minutes:seconds."
+            )
+
+
 def flagged_split(title: str) -> str | None:
     """The split that a column such as `is_train` says yes or no to."""
     words = [split_name(word) for word in title_words(title) if word not in ("is", "in", "for", "set")]
-    return words[0] if len(words) == 1 and words[0] in SPLITS and title_words(title)[-1] != "valid" else None
+    return words[0] if len(words) == 1 and words[0] in SPLITS else None
 
 
 def _find_split(columns: Columns, spare: list[int]) -> None:
     """Under any title, by its values."""
     table = columns.table
     found = [index for index in spare if _holds_splits(table.titles[index], table.column(index))]
+    flags = {flagged_split(table.titles[index]): index for index in found}
+    if len(found) > 1 and len(flags) == len(found) and None not in flags:
+        columns.roles |= {f"{split} flag": index for split, index in flags.items()}
+        return
+    if len(found) == 1 and title_words(table.titles[found[0]])[-1:] == ("valid",):
+        title = table.titles[found[0]]
+        raise UserError(
+            f'{table.path}: the column "{title}" may mark the validation split, or usable samples. '
+            f"Set {_mapping(title, 'split')}, or make it `ignore`."
+        )
     if found:
         columns.roles["split"] = _only_one(table, "split", found)
         return
@@ -160,14 +182,19 @@ def _holds_splits(title: str, cells: list[str]) -> bool:
     if flagged_split(title) and cells and all(cell.casefold() in YES + NO for cell in cells):
         return True
     splits = [split_name(cell) for cell in cells]
-    is_plain = "train" in splits and not {"validation", "test"}.isdisjoint(splits)
-    return is_plain and _mostly(split in (*SPLITS, UNUSED) for split in splits)
+    # Names such as PublicTest are refused later, unless the user chooses splits by name.
+    is_held_out = [bool(HELD_OUT.search(split)) and " " not in split for split in splits]
+    is_split = [held or split in (*SPLITS, UNUSED) for held, split in zip(is_held_out, splits, strict=True)]
+    return "train" in splits and any(is_held_out) and _mostly(is_split)
 
 
 def _refuse_unused_times(table: Table, spare: list[int]) -> None:
+    names = {title.casefold() for title in table.titles}
     for index in spare:
         title = table.titles[index]
-        if _holds_times(title, table.column(index)[:INSPECTED_CELLS]):
+        # Praat's times. Beside a ymin, they are a box.
+        is_praat = title.casefold() == "xmin" and "ymin" not in names
+        if is_praat or _holds_times(title, table.column(index)[:INSPECTED_CELLS]):
             raise UserError(
                 f'{table.path}: the column "{title}" seems to hold times, but an action needs a start and an end, each '
                 f"in a column. Say which they are, as in {_mapping(title, 'start')}. "
@@ -177,7 +204,7 @@ def _refuse_unused_times(table: Table, spare: list[int]) -> None:
 
 def _holds_times(title: str, cells: list[str]) -> bool:
     words = set(title_words(title))
-    if words & titles.NOT_A_MOMENT:
+    if words & titles.NOT_A_MOMENT or _mostly(map(DATE.match, cells)):
         return False
     if titles.hints_at_a_moment(title) and _mostly(MOMENT.fullmatch(cell) or SPAN.fullmatch(cell) for cell in cells):
         return True

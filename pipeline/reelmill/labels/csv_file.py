@@ -14,7 +14,7 @@ from reelmill.labels.groups import group_numbers
 from reelmill.labels.reading import Reading
 from reelmill.labels.times import checked_segment, read_seconds
 from reelmill.labels.titles import unit_of
-from reelmill.utils.split_names import split_name
+from reelmill.utils.split_names import SPLITS, UNUSED, split_name
 from reelmill.utils.tables import title_words
 
 REQUIRED = ("video", "label")
@@ -47,7 +47,7 @@ def _entries(columns: Columns, reading: Reading) -> Iterator[Entry]:
             segment = None
         if segment and not cells["label"]:
             raise UserError(f"{place}: the segment has no label. Give it one, or leave its times empty too.")
-        split = _split_of(cells["split"], flag) if "split" in cells else None
+        split = _split_of(cells["split"], flag) if "split" in cells else _flagged_split_of(cells, place)
         yield Entry(cells["video"], cells["label"], None, split, place, segment=segment)
 
 
@@ -57,6 +57,19 @@ def _split_of(cell: str, flag: str | None) -> str:
     if flag and cell.casefold() in NO:
         return "test" if flag == "train" else "train"
     return split_name(cell)
+
+
+def _flagged_split_of(cells: dict[str, str], place: str) -> str | None:
+    """From several columns, such as is_train, is_val and is_test."""
+    flags = {split: cells[f"{split} flag"] for split in SPLITS if f"{split} flag" in cells}
+    if not flags:
+        return None
+    marked = [split for split, cell in flags.items() if cell.casefold() in YES]
+    if len(marked) > 1:
+        raise UserError(f"{place}: this is marked as both {marked[0]} and {marked[1]}. Keep one.")
+    if marked:
+        return marked[0]
+    return UNUSED if "train" in flags else "train"
 
 
 class SegmentReader:
@@ -92,6 +105,8 @@ def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> li
         title = table.titles[column]
         grouped = _grouped(entries, columns, [*used, column])
         is_stated = title_words(title) == ("group",) or title in reading.columns
+        if not is_stated and _is_attribute(columns, column):
+            continue
         if is_stated or len(set(group_numbers(grouped))) > 1:
             entries = grouped
             used.append(column)
@@ -101,6 +116,18 @@ def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> li
             )
     columns.groups = used
     return entries
+
+
+def _is_attribute(columns: Columns, column: int) -> bool:
+    """Whether a column such as `patient` or `animal` says what someone is, and not who."""
+    table = columns.table
+    values = {cell.casefold() for cell in table.column(column)}
+    if values <= {"yes", "no", "true", "false"}:
+        return True
+    if values == {cell.casefold() for cell in table.column(columns.roles["label"])} and not min(values).isdigit():
+        return True
+    most_values = max(len(set(table.column(other))) for other in columns.groups)
+    return len(values) <= 2 < most_values
 
 
 def _grouped(entries: list[Entry], columns: Columns, used: list[int]) -> list[Entry]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from reelmill.errors import UserError
 from reelmill.labels.entry import Entry
 from reelmill.utils.file_kinds import VIDEO_SUFFIXES
-from reelmill.utils.tables import MAX_ROWS_ABOVE_HEADER, numbered_words
+from reelmill.utils.files import read_text
+from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER
 
 SUFFIXES = "|".join(re.escape(suffix) for suffix in sorted({*VIDEO_SUFFIXES, ".npy", ".npz", ".csv", ".pkl", ".wav"}))
 SEPARATOR = r'"?(?: ?[,;|] ?| )"?'
@@ -18,7 +19,12 @@ WITH_NUMBER = re.compile(rf'"?([^,;|]+?){SEPARATOR}(\d+(?:[ ,]\d+)*)"?[,;]*')
 
 def read(path: Path) -> list[Entry]:
     """Empty for a file of another kind."""
-    lines = [(number, " ".join(words)) for number, words in numbered_words(path)]
+    lines = []
+    for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), 1):
+        words = line.split()
+        if words[:1] != ["#"]:
+            # Tabs part columns, as commas do.
+            lines.append((number, re.sub(r"\s+", " ", re.sub(r"\s*\t\s*", ";", line.strip()))))
     lines = [(number, line) for number, line in lines if line.strip(",; ")]
     with_suffix = sum(bool(WITH_SUFFIX.fullmatch(line)) for _, line in lines)
     pattern = WITH_SUFFIX if 2 * with_suffix >= len(lines) else WITH_NUMBER
@@ -34,7 +40,7 @@ def read(path: Path) -> list[Entry]:
         if not match:
             continue
         video, label = match.groups()
-        if re.search(r"[,;|]|\d ", label) or re.search(r" [\d.]+$", label):
+        if re.search(r"[,;|]|\d ", label) or re.search(r" ([\d.]+|train|val|test)$", label):
             raise UserError(
                 f'{place}: "{label}" after {posixpath.basename(video)} is more than one class. '
                 "Add a header row that names the columns, such as: video,label,start,end"

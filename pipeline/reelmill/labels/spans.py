@@ -26,20 +26,31 @@ def spans_by_video(entries: Iterable[Entry]) -> dict[str, Span]:
 
 def labelled_parts(entries: Iterable[Entry], duration_of: DurationOf) -> dict[str, Span]:
     """By id, for the samples whose label is of only a part. The times of a clip that is cut already do not count."""
-    parts = {}
+    timed = {}
     for video, (start, end) in spans_by_video(entries).items():
-        duration = duration_of(video)
-        if duration is None or duration <= end - start or start == end:
+        if (duration := duration_of(video)) is not None and start < end:
+            timed[video] = (start, end, duration)
+    cut_count = sum(_is_cut(*times) and times[1] > times[2] + OVERRUN_SECONDS for times in timed.values())
+    # The table then holds times in the recordings that the clips came from, also where those happen to fit.
+    if cut_count > len(timed) / 2:
+        return {}
+    parts = {}
+    for video, (start, end, duration) in timed.items():
+        if duration <= end - start:
             continue
-        is_cut = duration <= (1 + CUT_SLACK_SHARE) * (end - start)
+        is_cut = _is_cut(start, end, duration)
         if end <= duration + OVERRUN_SECONDS or (start < duration and not is_cut):
             parts[video] = max(start, 0), min(end, duration)
         elif not is_cut:
             raise UserError(
                 f'The label of "{video}" is from {start:g} to {end:g}, and the video lasts {duration:.1f} s. Give the '
-                "times in seconds from its start, or leave them out if it is trimmed already."
+                "times in seconds from its start. If it is trimmed already, `ignore` the times in `label_columns`."
             )
     return parts
+
+
+def _is_cut(start: float, end: float, duration: float) -> bool:
+    return duration <= (1 + CUT_SLACK_SHARE) * (end - start)
 
 
 def overrunning(entries: Iterable[Entry], duration_of: DurationOf) -> list[str]:

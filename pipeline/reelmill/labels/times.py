@@ -7,7 +7,7 @@ from reelmill.errors import UserError
 
 TIMECODE = re.compile(r"(\d+)[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{1,3})")
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
-SECONDS_A_UNIT = {"seconds": 1, "milliseconds": 0.001, "minutes": 60}
+SECONDS_A_UNIT = {"seconds": 1, "milliseconds": 0.001, "microseconds": 1e-6, "minutes": 60}
 CURE = "Add a column `fps`, or set `label_fps` (for `evaluate`, --fps)."
 
 

@@ -1,5 +1,6 @@
 """What a column's title says that it holds. A title is its words, so `Start (s)` and `start_s` are alike."""
 
+import re
 from typing import NamedTuple
 
 from reelmill.utils.tables import title_words
@@ -7,6 +8,18 @@ from reelmill.utils.tables import title_words
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+GLUED = re.compile(r"(start|begin|end|stop|onset|offset)(time|secs?|seconds|ms|frame)|(time|frame)(start|end|stop)")
+
+
+def words_of(title: str) -> tuple[str, ...]:
+    """Also of `startsec` and `timeend`."""
+    words: list[str] = []
+    for word in title_words(title):
+        glued = GLUED.fullmatch(word)
+        words += filter(None, glued.groups()) if glued else [word]
+    return tuple(words)
 
 
 class Pattern(NamedTuple):
@@ -18,7 +31,7 @@ class Pattern(NamedTuple):
 
     def rank(self, title: str) -> int | None:
         """The lower, the surer. None if it does not fit."""
-        words = title_words(title)
+        words = words_of(title)
         usual = self.usual.split()
         if "_".join(words) in usual:
             return usual.index("_".join(words))
@@ -28,16 +41,19 @@ class Pattern(NamedTuple):
 NAMING = _words("id ids no nr num number name code idx index")
 FRAME_WORDS = _words("frame frames fr f image idx index")
 SECOND_WORDS = _words("s ss sec secs second seconds")
-MILLISECOND_WORDS = _words("ms msec millis millisecond milliseconds")
+MILLISECOND_WORDS = _words("ms msec msecs milli millis millisecond milliseconds")
+MICROSECOND_WORDS = _words("us \u03bcs usec micro micros microsecond microseconds")
 MINUTE_WORDS = _words("min mins minute minutes")
 CLOCK_WORDS = _words("t time times timestamp timestamps stamp ts timecode tc")
-UNIT_WORDS = FRAME_WORDS | SECOND_WORDS | MILLISECOND_WORDS | MINUTE_WORDS | _words("hh mm ff in of no num number")
+UNIT_WORDS = FRAME_WORDS | SECOND_WORDS | MILLISECOND_WORDS | MICROSECOND_WORDS | MINUTE_WORDS
+UNIT_WORDS |= _words("hh mm ff in at of no num number")
 # Whose start or end it is.
 SPAN_WORDS = _words("segment seg action event clip label annotation activity gesture behavior behaviour bout interval")
 TIMING = CLOCK_WORDS | UNIT_WORDS | SPAN_WORDS
 PEOPLE = _words(
     "group subject subj sub participant person actor speaker signer performer user patient volunteer player athlete "
-    "child infant student driver individual animal mouse rat pid subjectid participantid personid userid patientid"
+    "child infant student driver individual animal mouse rat pid subjectid participantid personid userid patientid "
+    "sid worker surgeon dancer proband"
 )
 
 PATTERNS = {
@@ -51,7 +67,9 @@ PATTERNS = {
         _words("label class classname category action activity behavior behaviour gesture emotion event annotation"),
         NAMING,
     ),
-    "group": Pattern("group group_id subject", PEOPLE, NAMING),
+    "group": Pattern(
+        "group group_id subject dog_id cow_id horse_id pig_id bird_id", PEOPLE, NAMING | _words("uid uuid")
+    ),
     "split": Pattern(
         "split subset set partition train_test",
         _words("split subset partition"),
@@ -59,12 +77,12 @@ PATTERNS = {
     ),
     "start": Pattern(
         "start start_seconds start_time start_s t_start begin onset from",
-        _words("start starts starting begin beginning onset from tstart tmin starttime startframe"),
-        TIMING,
+        _words("start starts starting started begin beginning onset from tstart tmin"),
+        TIMING | {"offset"},
     ),
     "end": Pattern(
         "end end_seconds end_time end_s t_end stop offset to",
-        _words("end ends ending stop finish offset to until tend tmax endtime stoptime endframe"),
+        _words("end ends ending ended stop finish offset to until tend tmax"),
         TIMING,
     ),
     "duration": Pattern("duration", _words("duration dur length"), TIMING),
@@ -75,23 +93,31 @@ PATTERNS = {
 # Columns of these words are about time, but not about where in the video an action lies.
 NOT_A_MOMENT = _words(
     "duration dur length total count n rate fps frames width height size date day created recorded upload modified "
-    "reaction response"
+    "reaction response runtime len exposure lead"
 )
 
 
 def unit_of(title: str) -> str:
-    """ "seconds", "milliseconds", "minutes" or "frames". ELAN's `ss.msec` is seconds."""
-    words = set(title_words(title))
+    """ "seconds", "milliseconds", "microseconds", "minutes" or "frames". ELAN's `ss.msec` is seconds."""
+    words = set(words_of(title))
+    is_clock = "ss" in words
+    if words & MILLISECOND_WORDS and not is_clock:
+        return "milliseconds"
+    if words & MICROSECOND_WORDS:
+        return "microseconds"
     if words & SECOND_WORDS:
         return "seconds"
-    if words & MILLISECOND_WORDS:
-        return "milliseconds"
     if words & MINUTE_WORDS:
         return "minutes"
-    return "frames" if words & (FRAME_WORDS | {"startframe", "endframe"}) else "seconds"
+    return "frames" if words & FRAME_WORDS else "seconds"
+
+
+def has_unreadable_unit(title: str) -> bool:
+    """Under `hh:mm` or `mm.ss`, a value would be misread as minutes and seconds, or as a decimal."""
+    return bool(re.search(r"h+:m+(?![m:.])|m+\.ss|min\.sec", title.casefold()))
 
 
 def hints_at_a_moment(title: str) -> bool:
-    words = set(title_words(title))
+    words = set(words_of(title))
     hints = PATTERNS["start"].main | PATTERNS["end"].main | CLOCK_WORDS | SECOND_WORDS | MILLISECOND_WORDS
-    return bool(words & (hints | {"frame"})) or words in ({"in"}, {"out"})
+    return bool(words & (hints | {"frame"})) or words in ({"in"}, {"out"}, {"st"}, {"et"})

@@ -8,8 +8,10 @@ import numpy as np
 Limbs = list[tuple[int, int]]
 Third = Literal["score", "depth"]
 
-# A heatmap's peak may be a little over 1.
-MAX_SCORE, MAX_PERCENT = 1.5, 100
+# A heatmap's peak may be a little under 0 or over 1.
+MIN_SCORE = -0.1
+MAX_SCORE = 1.5
+MAX_PERCENT = 100
 MAX_METRES = 10
 
 
@@ -51,13 +53,16 @@ def limbs_of(layout: str, points: np.ndarray) -> Limbs:
 
 
 def third_value(joints: np.ndarray) -> Third | None:
-    """What the last of (..., 3) values is, or None if that is not plain. A score is never negative, and is small."""
-    seen = joints[joints[..., :2].any(axis=-1)]
-    if not len(seen) or seen[:, 2].min() < 0:
+    """What the last of (..., 3) values is, or None if that is not plain. A score lies between 0 and about 1."""
+    # Zeros and -1 both stand for a joint that was not found.
+    is_missing = (joints[..., :2] == 0).all(axis=-1) | (joints[..., :2] == -1).all(axis=-1)
+    seen = joints[~is_missing & (joints[..., 2] != -1)]
+    if not len(seen) or seen[:, 2].min() < MIN_SCORE:
         return "depth"
     highest = seen[:, 2].max()
     is_in_pixels = np.abs(seen[:, :2]).max() > MAX_METRES
     # COCO marks a joint's visibility by 0, 1 or 2.
     if highest <= MAX_SCORE or np.isin(seen[:, 2], (0, 1, 2)).all():
         return "score" if is_in_pixels else None
-    return None if is_in_pixels and highest <= MAX_PERCENT < seen[:, :2].max() else "depth"
+    may_be_percent = highest <= MAX_PERCENT and (is_in_pixels or highest > MAX_METRES)
+    return None if may_be_percent else "depth"

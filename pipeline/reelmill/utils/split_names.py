@@ -2,12 +2,16 @@
 
 import re
 
+from reelmill.utils.tables import title_words
+
 SPLITS = ("train", "validation", "test")
 # Of samples that take no part.
 UNUSED = "unused"
 SPLIT_SPELLINGS = {
     "training": "train",
+    "trn": "train",
     "testing": "test",
+    "tst": "test",
     **dict.fromkeys(("val", "valid", "validate", "dev", "devel", "development"), "validation"),
     **dict.fromkeys(("none", "ignore", "ignored", "exclude", "excluded", "skip", "discard"), UNUSED),
 }
@@ -31,5 +35,5 @@ def split_in_name(name: str) -> str | None:
 
 def split_among_words(name: str) -> str | None:
     """The one split that a longer name mentions, as in `EPIC_100_train` or `kinetics-400_val`."""
-    mentioned = {split_name(word) for word in re.findall(r"[a-z]+", name.casefold())} & set(SPLITS)
+    mentioned = {split_name(word) for word in title_words(name)} & set(SPLITS)
     return mentioned.pop() if len(mentioned) == 1 else None

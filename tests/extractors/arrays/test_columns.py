@@ -28,6 +28,13 @@ def read(tmp_path, title, values, **settings):
         ("loggingTime(txt)", ["2026-01-31 10:00:00"] * ROWS),
         ("host", 1.7e9 + RAMP),
         (None, 31.5 + RAMP / 50),
+        ("t_rel", RAMP / 50),
+        ("millisSinceBoot", 20 * RAMP),
+        ("No.", RAMP),
+        ("day", [31] * ROWS),
+        (None, (RAMP / 30).round(2)),
+        ("label_encoded", [2] * ROWS),
+        ("is_fall", [0] * ROWS),
         ("label", [2] * ROWS),
         ("Class", RAMP % 3),
         ("activityID", RAMP // 7),
@@ -45,6 +52,14 @@ def test_clocks_classes_and_ids_are_no_readings(tmp_path, title, values):
 )
 def test_readings_with_such_titles_are_kept(tmp_path, title):
     assert np.allclose(read(tmp_path, title, NOISE), np.column_stack([NOISE, READINGS]))
+
+
+@pytest.mark.parametrize(
+    ("title", "values"),
+    [("T", [21] * ROWS), ("T", 20 + RAMP // 8 / 10), ("T1", 20 + RAMP / 10), ("index", [512] * ROWS)],
+)
+def test_a_reading_that_rests_or_creeps_up_in_one_file_is_kept(tmp_path, title, values):
+    assert np.allclose(read(tmp_path, title, values)[:, 0], values)
 
 
 def test_a_column_that_may_be_either_is_named(tmp_path):

@@ -19,6 +19,10 @@ def read(tmp_path, *lines, **reading):
         ("start_timestamp,stop_timestamp,start_frame,stop_frame", "00:01:02.50,00:01:04.00,1,2"),
         ("Begin Time - hh:mm:ss.ms,Begin Time - ss.msec,End Time - ss.msec", "00:01:02.500,62.5,64"),
         ("Begin Time - msec,End Time - msec,Duration - msec", "62500,64000,1500"),
+        ("startms,endms", "62500,64000"),
+        ("start (milli seconds),end (milli seconds)", "62500,64000"),
+        ("start_us,end_us", "62500000,64000000"),
+        ("start_offset,end_offset", "62.5,64"),
         ("time_start,time_end", "62.5,64"),
         ("startTime,endTime", "1:02.5,1:04"),
         ("Onset (s),Duration (s)", "62.5,1.5"),
@@ -43,6 +47,9 @@ def test_times_under_other_titles_are_used(tmp_path, titles, cells):
         ("wann", "0:04.5", '"wann" seems to hold times'),
         ("In,Out", "4,9", '"In" seems to hold times'),
         ("clip_start,action_start,end", "1,2,3", "any of clip_start, action_start could be the start"),
+        ("start (hh:mm),end (hh:mm)", "01:30,02:15", "would be misread"),
+        ("xmin,xmax", "1.5,3", '"xmin" seems to hold times'),
+        ("is_valid", "True", "may mark the validation split, or usable samples"),
         ("fold", "3", '"fold" seems to divide the samples'),
         ("split", "tset", 'the split "tset" is not train, validation or test. Did you mean "test"?'),
         ("split", "holdout", 'the split "holdout" is not'),
@@ -118,6 +125,21 @@ def test_splits_under_other_titles_are_used(tmp_path, title, cells):
     assert [entry.split for entry in entries] == ["train", "test"]
 
 
+def test_a_column_for_each_split(tmp_path):
+    entries = read(tmp_path, "video,label,is_train,is_val,is_test", "a,sit,1,0,0", "b,sit,0,1,0", "c,sit,0,0,1")
+    assert [entry.split for entry in entries] == ["train", "validation", "test"]
+
+
+def test_splits_of_other_names_under_another_title_are_refused(tmp_path):
+    with pytest.raises(UserError, match='the split "publictest"'):
+        read(tmp_path, "video,label,Usage", "a,sit,Training", "b,sit,PublicTest")
+
+
+def test_what_someone_is_does_not_join_people(tmp_path):
+    entries = read(tmp_path, "video,label,subject,animal", "a,sit,1,dog", "b,sit,2,dog", "c,sit,3,cat")
+    assert group_numbers(entries).tolist() == [0, 1, 2]
+
+
 def test_splits_of_the_users_own_may_be_named(tmp_path):
     entries = read(
         tmp_path, "video,label,split", "a,sit,day1", "b,sit,day2", "c,sit,day3", named_splits={"day1", "day2"}
@@ -160,7 +182,7 @@ def test_lists_without_a_header(tmp_path, line, expected):
     assert [(entry.video, entry.label) for entry in read(tmp_path, line)] == [expected]
 
 
-@pytest.mark.parametrize("line", ["frames/a 250 3", "a.mp4,sit,1.5,3", "a.mp4 sit 1.5 3"])
+@pytest.mark.parametrize("line", ["frames/a 250 3", "a.mp4,sit,1.5,3", "a.mp4 sit 1.5 3", "a.mp4\tsit\tann"])
 def test_a_list_with_more_columns_needs_a_header(tmp_path, line):
     with pytest.raises(UserError, match="Add a header row"):
         read(tmp_path, line)
