@@ -22,7 +22,9 @@ from reelmill_extractors.flow.settings import PRESETS, Tvl1Settings
 from tests.references.eager_i3d import seeded_i3d
 from tests.references.eager_tvl1 import eager_tvl1
 
-PAIRS, SNIPPETS, ROUNDS = 64, 16, 5
+PAIRS = 64
+SNIPPETS = 16
+ROUNDS = 5
 I3D_TOLERANCES = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 
 
@@ -42,7 +44,8 @@ def best_seconds(function, *arguments):
 
 def check_flow(grey):
     for preset in PRESETS:
-        settings, pairs = Tvl1Settings.of(preset), len(grey) - 1
+        settings = Tvl1Settings.of(preset)
+        pairs = len(grey) - 1
         solve = checked_gpu_solver(settings, "cuda")
         flow = solve(grey)
         distance = np.linalg.norm(flow.cpu().numpy() - tvl1_flow(grey, preset=preset, threads=8), axis=-1).mean()
@@ -53,20 +56,23 @@ def check_flow(grey):
             f"{distance:.4f} px from the CPU"
         )
         assert distance <= TOLERANCE_PIXELS
-        assert torch.equal(flow, solve(grey)) and torch.equal(flow[:3], solve(grey[:4]))
+        assert torch.equal(flow, solve(grey))
+        assert torch.equal(flow[:3], solve(grey[:4]))
 
 
 @torch.inference_mode()
 def check_i3d():
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    eager, clips = seeded_i3d(3), torch.rand(SNIPPETS, 3, 16, 224, 224) * 2 - 1
+    eager = seeded_i3d(3)
+    clips = torch.rand(SNIPPETS, 3, 16, 224, 224) * 2 - 1
     expected = eager(clips[:2])
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:
         torch.save(eager.state_dict(), file.name)
         peer_seconds = best_seconds(eager.cuda(), clips.cuda())
         for precision, tolerance in I3D_TOLERANCES.items():
             dtype = getattr(torch, precision)
-            network, inputs = load_i3d(file.name).to("cuda", dtype), clips.to("cuda", dtype)
+            network = load_i3d(file.name).to("cuda", dtype)
+            inputs = clips.to("cuda", dtype)
             error = (network(inputs)[:2].float().cpu() - expected).norm() / expected.norm()
             seconds = best_seconds(network, inputs)
             print(

@@ -9,7 +9,9 @@ from reelmill.utils.skeletons import COCO_17
 from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
 
-FRAMES, SIZE, ROUNDS = 48, 56, 15
+FRAMES = 48
+SIZE = 56
+ROUNDS = 15
 
 
 def measure():

@@ -22,7 +22,8 @@ def measure():
         .permute(3, 0, 1, 2)[None]
         .contiguous()
     )
-    ours, eager = load_i3d(WEIGHTS["frames"]), load_eager_i3d(WEIGHTS["frames"])
+    ours = load_i3d(WEIGHTS["frames"])
+    eager = load_eager_i3d(WEIGHTS["frames"])
     error = relative_error(ours(clip), eager(clip))
     matrix = torch.randn(2048, 2048)
     rounds = [(timed(ours, clip)[0], timed(eager, clip)[0], timed(torch.mm, matrix, matrix)[0]) for _ in range(ROUNDS)]

@@ -18,7 +18,8 @@ from tests.videos import drifting
 INTERRUPTS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
 MAX_SECONDS = 5
 # Before the first of these, Python itself is still starting.
-EARLIEST_SECONDS, LATEST_SECONDS = 0.15, {"--inline": 5, "--json": 11}
+EARLIEST_SECONDS = 0.15
+LATEST_SECONDS = {"--inline": 5, "--json": 11}
 
 
 def fill(project):
@@ -50,9 +51,11 @@ with tempfile.TemporaryDirectory() as folder:
     random.seed(0)
     project = Project(folder)
     fill(project)
-    times, faults = [], 0
+    times = []
+    faults = 0
     for number in range(INTERRUPTS):
-        command, mode = ("run", "train")[number % 2], ("--inline", "--json")[number // 2 % 2]
+        command = ("run", "train")[number % 2]
+        mode = ("--inline", "--json")[number // 2 % 2]
         seconds, fault = interrupt(project, command, mode)
         times.append(seconds)
         if fault:

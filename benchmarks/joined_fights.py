@@ -16,7 +16,9 @@ from reelmill.labels import read_entries
 from reelmill_extractors.video.decode import Decode
 from tests.project import Project
 
-FPS, SIZE, CLIPS_A_VIDEO = 25, [256, 224], 5
+FPS = 25
+SIZE = [256, 224]
+CLIPS_A_VIDEO = 5
 VIDEOS = {"train": 48, "test": 24}
 FOLDER = DATA.parent / "features/joined_fights"
 STAGES = two_stream_stages(short_side=224) | {
@@ -25,7 +27,8 @@ STAGES = two_stream_stages(short_side=224) | {
 
 
 def join_clips(project, random):
-    clips, rows = {}, ["video,label,start,end,split"]
+    clips = {}
+    rows = ["video,label,start,end,split"]
     for row in csv.DictReader((DATA / "fight/labels.csv").read_text().splitlines()):
         frames = np.concatenate(
             [each.data for each in Decode(fps=FPS, size=SIZE).read(DATA / "fight" / row["video"], {})]
@@ -50,7 +53,8 @@ def join_clips(project, random):
     (project.folder / "labels.csv").write_text("\n".join(rows))
 
 
-project, random = Project(FOLDER), np.random.default_rng(0)
+project = Project(FOLDER)
+random = np.random.default_rng(0)
 if not (FOLDER / "labels.csv").exists():
     join_clips(project, random)
 experiments = {

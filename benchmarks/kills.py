@@ -22,7 +22,8 @@ from tests.videos import drifting
 
 KILLS = 50
 # One in this many strikes while Ray starts. The others come within so many seconds of the first file being opened.
-EARLY_EVERY, WORKING_SECONDS = 7, 1.5
+EARLY_EVERY = 7
+WORKING_SECONDS = 1.5
 
 
 def fill(project):
@@ -50,7 +51,8 @@ def strike(run, kind):
 
 def kill_once(project, number):
     """The kind of kill, or None if the run had finished."""
-    kind, earlier = ("worker", "driver", "everything", "sigterm")[number % 4], set(project.files("*.tmp"))
+    kind = ("worker", "driver", "everything", "sigterm")[number % 4]
+    earlier = set(project.files("*.tmp"))
     run = project.start("run")
     if number % EARLY_EVERY:
         wait_until(lambda: set(project.files("runs/*/*.tmp")) - earlier or run.poll() is not None)
@@ -66,7 +68,8 @@ def kill_once(project, number):
 
 
 def compare(project, expected):
-    assert project.json("run")["failed"] == {} and project.json("verify")["damaged"] == {}
+    assert project.json("run")["failed"] == {}
+    assert project.json("verify")["damaged"] == {}
     assert stored_rows(project.open()) == expected
     assert not project.files("runs/*/*") + project.files("parts/*/*/*")
     litter = len(project.files("*.tmp"))
@@ -76,7 +79,9 @@ def compare(project, expected):
 
 with tempfile.TemporaryDirectory() as folder:
     random.seed(0)
-    project, kills, litter = Project(folder), Counter(), []
+    project = Project(folder)
+    kills = Counter()
+    litter = []
     fill(project)
     project.configure(store="unbroken").command("run")
     expected = stored_rows(project.open())

@@ -16,7 +16,8 @@ from tests.videos import drifting
 
 def worker_peak_megabytes(minutes):
     with tempfile.TemporaryDirectory() as folder:
-        project, loop = Project(folder), list(drifting(48, height=32, width=48))
+        project = Project(folder)
+        loop = list(drifting(48, height=32, width=48))
         project.add("long.mp4", [loop[index % len(loop)] for index in range(minutes * 60 * 25)])
         project.configure(
             two_stream_stages(short_side=32, stride=1000), run={"workers": 1, "threads": 1, "device": "cpu"}
@@ -29,10 +30,12 @@ def worker_peak_megabytes(minutes):
                     status = Path(f"/proc/{worker.pid}/status").read_text()
                     peak_kilobytes = max(peak_kilobytes, int(re.search(r"VmHWM:\s*(\d+)", status)[1]))
             time.sleep(0.2)
-        assert run.returncode == 0 and peak_kilobytes
+        assert run.returncode == 0
+        assert peak_kilobytes
         return peak_kilobytes / 1000
 
 
 def measure():
-    short, long = worker_peak_megabytes(3), worker_peak_megabytes(30)
+    short = worker_peak_megabytes(3)
+    long = worker_peak_megabytes(30)
     yield f"{long:.0f} MB for 30 minutes, {short:.0f} MB for 3: {long / short - 1:+.1%}"

@@ -9,7 +9,9 @@ from reelmill.config.methods import LATE
 from tests.project import Project
 
 with tempfile.TemporaryDirectory() as folder:
-    project, random, utd = Project(folder), np.random.default_rng(0), (DATA / "utd_mhad").absolute()
+    project = Project(folder)
+    random = np.random.default_rng(0)
+    utd = (DATA / "utd_mhad").absolute()
     noise = {path.stem: random.normal(size=np.load(path).shape) for path in sorted((utd / "inertial").iterdir())}
     np.savez(project.folder / "noise.npz", **noise)
     stages = {

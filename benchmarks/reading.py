@@ -9,7 +9,10 @@ from benchmarks.common import timed
 from tests.project import FLOW, FRAMES, Project
 from tests.videos import drifting
 
-VIDEOS, ROWS, WINDOW, READS = 8, 2000, 16, 2000
+VIDEOS = 8
+ROWS = 2000
+WINDOW = 16
+READS = 2000
 
 
 def measure():

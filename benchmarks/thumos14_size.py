@@ -14,7 +14,8 @@ import numpy as np
 
 from benchmarks.common import DATA, reelmill_command, timed
 
-ROW_SECONDS, WIDTH = 0.64, 1024
+ROW_SECONDS = 0.64
+WIDTH = 1024
 # The length of a class's vector, against noise of spread 1 in each of the 1,024 features.
 SIGNAL = 3.0
 

@@ -21,7 +21,8 @@ from tests.project import Project
 from tests.references.eager_i3d import load_eager_i3d
 from tests.references.flow_data import clip_frames
 
-CLIPS, CORES = 30, 2
+CLIPS = 30
+CORES = 2
 
 eager_network = cache(load_eager_i3d)
 
@@ -65,7 +66,9 @@ def ordinary_run(paths):
 
 def kernels_alone(_):
     """Seconds for a fixed mix of flow and I3D, with no start-up and no Ray."""
-    grey, network, clip = clip_frames(DATA, 17)["cricket"], load_i3d(WEIGHTS["frames"]), torch.rand(1, 3, 16, 224, 224)
+    grey = clip_frames(DATA, 17)["cricket"]
+    network = load_i3d(WEIGHTS["frames"])
+    clip = torch.rand(1, 3, 16, 224, 224)
     return np.median([timed(lambda: (tvl1_flow(grey), network(clip), network(clip)))[0] for _ in range(5)])
 
 
@@ -73,7 +76,8 @@ def measure():
     # The smallest files move least. They give the lowest ratio, and spare OpenCV an hour.
     paths = sorted((DATA / "fight").rglob("*.mp4"), key=lambda path: -path.stat().st_size)[-CLIPS:]
     with tempfile.TemporaryDirectory() as folder:
-        project, seconds = Project(folder), {}
+        project = Project(folder)
+        seconds = {}
         for cores in (1, CORES):
             project.configure(two_stream_stages(), videos=[str(p.absolute()) for p in paths], store=f"on_{cores}")
             command = reelmill_command("run", cores=cores)

@@ -18,7 +18,8 @@ def opened(path):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
-        page, trouble = browser.new_page(viewport={"width": 1100, "height": 600}), []
+        page = browser.new_page(viewport={"width": 1100, "height": 600})
+        trouble = []
         page.on(
             "request", lambda r: r.url == path.as_uri() or r.url.startswith(("data:", "blob:")) or trouble.append(r.url)
         )

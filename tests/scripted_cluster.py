@@ -22,8 +22,12 @@ class ScriptedCluster:
     exceptions = SimpleNamespace(RayError=RayError, OutOfMemoryError=Unused, RayTaskError=Unused)
 
     def __init__(self, nodes, script, stillborn=""):
-        self.ray, self.nodes, self.retired, self.tries = self, list(nodes), {}, []
-        self._script, self._stillborn = script, stillborn
+        self.ray = self
+        self.nodes = list(nodes)
+        self.retired = {}
+        self.tries = []
+        self._script = script
+        self._stillborn = stillborn
 
     def specs(self):
         return [WorkerSpec(node, 0, Device(), 0) for node in self.nodes]

@@ -50,7 +50,8 @@ def write_video(path, frames, fps=25, codec="libx264rgb", ticks=None, options=No
             prepare(stream)
         for index, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
-            frame.pts, frame.time_base = index if ticks is None else ticks[index], 1 / Fraction(fps)
+            frame.pts = index if ticks is None else ticks[index]
+            frame.time_base = 1 / Fraction(fps)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     if title:
@@ -71,7 +72,8 @@ def write_video_with_sound(path, frames, sound, sample_rate=44_100, delay_second
         for start in range(0, len(sound), 4000):
             samples = (32767 * sound[start : start + 4000]).astype(np.int16).repeat(2)[None]
             frame = av.AudioFrame.from_ndarray(samples, "s16", "stereo")
-            frame.sample_rate, frame.pts = sample_rate, start + round(delay_seconds * sample_rate)
+            frame.sample_rate = sample_rate
+            frame.pts = start + round(delay_seconds * sample_rate)
             container.mux(audio.encode(frame))
     return path
 
@@ -95,7 +97,8 @@ def write_tracks(path, *tracks, fps=10, sound_seconds=0):
             packets = []
             for tick, picture in enumerate(track["frames"], track.get("first_tick", 0)):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))
-                frame.pts, frame.time_base = tick, Fraction(1, fps)
+                frame.pts = tick
+                frame.time_base = Fraction(1, fps)
                 packets += stream.encode(frame)
             packets += stream.encode()
             for packet in packets:
@@ -104,7 +107,8 @@ def write_tracks(path, *tracks, fps=10, sound_seconds=0):
             container.mux(packets)
         if audio:
             frame = av.AudioFrame.from_ndarray(tone(440, sound_seconds, 16_000).astype("f4")[None], "fltp", "mono")
-            frame.sample_rate, frame.pts = 16_000, 0
+            frame.sample_rate = 16_000
+            frame.pts = 0
             container.mux(audio.encode(frame) + audio.encode())
     return path
 

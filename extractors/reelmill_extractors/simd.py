@@ -29,7 +29,8 @@ _HAS_SSE = "+sse" in _CPU_FEATURES
 LANES = 16 if _HAS_AVX512 else 8
 _CACHE_LINE_BYTES = 64
 _FLUSH_DENORMAL_BITS = 0x8040
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -62,7 +62,8 @@ def raise_disk_fault(error: BaseException | None) -> None:
 
 def with_all_faults(function: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result]:
     """Each item's result. The user hears of every item's fault at once, and not of one in each try."""
-    results, faults = {}, []
+    results = {}
+    faults = []
     for item in items:
         try:
             results[item] = function(item)

@@ -35,11 +35,15 @@ def _plain(value: Any) -> Any:
 
 def _flat(names: Sequence[Any]) -> list[str]:
     """People pass a list as readily as several arguments. A mapping is `predict`'s stages with their paths."""
-    groups = (
-        [f"{k}={v}" for k, v in n.items()] if isinstance(n, Mapping) else n if isinstance(n, list | tuple) else [n]
-        for n in names
-    )
-    return [str(name) for group in groups for name in group]
+    flat = []
+    for name in names:
+        if isinstance(name, Mapping):
+            flat += [f"{stage}={path}" for stage, path in name.items()]
+        elif isinstance(name, list | tuple):
+            flat += map(str, name)
+        else:
+            flat.append(str(name))
+    return flat
 
 
 def _as_texts(overrides: Overrides | None) -> list[str]:
@@ -52,7 +56,8 @@ class Project:
     """A config file. Each call reads it again, so a notebook sees your edits."""
 
     def __init__(self, path: AnyPath = "stages.yaml", set: Overrides | None = None) -> None:
-        self.path, self._overrides = Path(path), _as_texts(set)
+        self.path = Path(path)
+        self._overrides = _as_texts(set)
 
     def __repr__(self) -> str:
         return f"Project({str(self.path)!r})"

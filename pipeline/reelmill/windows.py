@@ -103,7 +103,8 @@ class Slider:
         self._windows_done = first_window
 
     def push(self, rows: Rows) -> Iterator[Batch]:
-        size, stride = self._window.size, self._window.stride
+        size = self._window.size
+        stride = self._window.stride
         new_values_a_window = min(size, stride) * math.prod(rows.data.shape[1:])
         self._batch_size = min(self._batch_size, max(1, MAX_BATCH_VALUES // new_values_a_window))
         first_needed = self._window.first_input(self._windows_done)
@@ -117,7 +118,9 @@ class Slider:
             yield self._take(self._batch_size)
 
     def finish(self) -> Iterator[Batch]:
-        size, stride, edges = self._window.size, self._window.stride, self._window.edges
+        size = self._window.size
+        stride = self._window.stride
+        edges = self._window.edges
         total = -(-self._rows_seen // stride) if edges == "center" else max((self._rows_seen - size) // stride + 1, 1)
         while self._held and (left := total - self._windows_done) > 0:
             is_last = left <= self._batch_size
@@ -125,7 +128,8 @@ class Slider:
             yield self._take(min(left, self._batch_size), repeats)
 
     def _take(self, count: int, repeats: int = 0) -> Batch:
-        window, held = self._window, self._held
+        window = self._window
+        held = self._held
         anchors = (self._windows_done + np.arange(count + repeats)) * window.stride
         wanted = anchors[:count, None] - self._lead + np.arange(window.size)
         positions = wanted.clip(0, self._rows_seen - 1)

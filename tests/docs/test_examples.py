@@ -49,7 +49,8 @@ def test_the_tutorial(project):
         write_clip(project.folder / f"videos/{action}/{number // 2:02}.mp4", action, seed=number)
     project.config.write_text(blocks(ROOT / "docs/tutorial.md", "yaml")[0][1])
     run_page(ROOT / "docs/tutorial.md", project, "")
-    assert (project.folder / "views/jump_05.html").exists() and (project.folder / "exported/fine/wave/00.npy").exists()
+    assert (project.folder / "views/jump_05.html").exists()
+    assert (project.folder / "exported/fine/wave/00.npy").exists()
     assert project.json("predict", "actions", "videos/wave/04.mp4")["predictions"]["04"]["label"] == "wave"
 
 
@@ -84,7 +85,8 @@ def test_commands_and_scripts(page, extracted, seeded_weights, tmp_path):
 
 
 def test_configs_fit_the_schema():
-    schema, examples = json_schema(), [code for page in PAGES for _, code in blocks(page, "yaml")]
+    schema = json_schema()
+    examples = [code for page in PAGES for _, code in blocks(page, "yaml")]
     assert len(examples) > 3
     for code in examples:
         jsonschema.validate({"stages": {}} | yaml.safe_load(code), schema)

@@ -29,7 +29,9 @@ def test_every_operator_and_setting_is_in_the_reference():
 
 
 class Weighing(Transform):
-    version, takes, gives = 1, ("arrays",), "features"
+    version = 1
+    takes = ("arrays",)
+    gives = "features"
     weights: list[float] | str = [1.0]
     path: int = 0
 

@@ -30,9 +30,11 @@ def format_1(tmp_path):
 def test_a_store_opens_whole_and_nothing_is_computed_again(format_1):
     features = format_1.open()
     assert features["ramps"]["s3"].data.ravel().tolist() == [0.375 - n for n in range(8)]
-    assert features["ramps"]["s3"].end_seconds[-1] == 4 and features["sound"].absent == {"a"}
+    assert features["ramps"]["s3"].end_seconds[-1] == 4
+    assert features["sound"].absent == {"a"}
     assert np.median(features["flow"]["a"].data, axis=(0, 1, 2)) == pytest.approx([2, 0], abs=0.2)
-    assert format_1.verify().damaged == {} and format_1.run().cached == 9
+    assert format_1.verify().damaged == {}
+    assert format_1.run().cached == 9
 
 
 def test_saved_models_predict_as_they_did(format_1, tmp_path):

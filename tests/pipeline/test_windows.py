@@ -9,13 +9,14 @@ from reelmill.windows import Slider, Window
 
 def slide(count, window, block=5, batch=3):
     """Each output row's input rows, start, end and padding, for input rows that hold their index."""
-    slider, batches = Slider(window, batch), []
+    slider = Slider(window, batch)
+    batches = []
     for start in range(0, count, block):
         index = np.arange(start, min(start + block, count))
         batches += slider.push(Rows(index, index * 1.0, index + 1.0, np.zeros(len(index), bool)))
     batches += slider.finish()
     rows = []
-    for windows, *columns in batches:
+    for windows, _, *columns in batches:
         assert len(windows) <= batch
         inputs = windows.stack().tolist()
         inputs += inputs[-1:] * (len(columns[0]) - len(inputs))

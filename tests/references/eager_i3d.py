@@ -33,8 +33,10 @@ class Block(nn.Module):
     def __init__(self, inputs, a, b, c, d, e, f):
         super().__init__()
         self.b0 = Unit(inputs, a)
-        self.b1a, self.b1b = Unit(inputs, b), Unit(b, c, 3)
-        self.b2a, self.b2b = Unit(inputs, d), Unit(d, e, 3)
+        self.b1a = Unit(inputs, b)
+        self.b1b = Unit(b, c, 3)
+        self.b2a = Unit(inputs, d)
+        self.b2b = Unit(d, e, 3)
         self.b3b = Unit(inputs, f)
 
     def forward(self, x):

@@ -20,7 +20,8 @@ def warp(images, flow):
 
 def solve_level(images, flow, settings):
     limit, theta, step, _, enough = settings.constants(*images.shape[1:])
-    dual_x, dual_y = torch.zeros_like(flow), torch.zeros_like(flow)
+    dual_x = torch.zeros_like(flow)
+    dual_y = torch.zeros_like(flow)
     for _ in range(settings.warps):
         warped, gradient = warp(textures_of(images[1:]), flow).split([1, 2], dim=1)
         residual = warped - images[:-1, None] - (gradient * flow).sum(1, keepdim=True)
@@ -33,9 +34,11 @@ def solve_level(images, flow, settings):
             divergence = pad(dual_x, (1, 0)).diff(dim=3) + pad(dual_y, (0, 0, 1, 0)).diff(dim=2)
             change = ((-error / strength).clamp(-limit, limit) * gradient + theta * divergence) * active
             flow = flow + change
-            dx, dy = pad(flow.diff(dim=3), (0, 1)) * step * active, pad(flow.diff(dim=2), (0, 0, 0, 1)) * step * active
+            dx = pad(flow.diff(dim=3), (0, 1)) * step * active
+            dy = pad(flow.diff(dim=2), (0, 0, 0, 1)) * step * active
             growth = 1 + torch.hypot(dx, dy)
-            dual_x, dual_y = (dual_x + dx) / growth, (dual_y + dy) / growth
+            dual_x = (dual_x + dx) / growth
+            dual_y = (dual_y + dy) / growth
             active = change.square().sum(dim=(1, 2, 3), keepdim=True) > enough
             if not active.any():
                 break

@@ -33,7 +33,8 @@ def looped_maps(keypoints, size, sigma, limbs=None):
     for canvases, people in zip(maps, keypoints, strict=True):
         for person in people:
             for canvas, (first, second) in zip(canvases, limbs or [(j, j) for j in range(len(person))], strict=True):
-                head, tail = person[first], person[second]
+                head = person[first]
+                tail = person[second]
                 if min(head[2], tail[2]) < 1e-3:
                     continue
                 if not limbs or np.hypot(*(tail - head)[:2]) < 1:

@@ -5,7 +5,8 @@ import numpy as np
 from reelmill.errors import SampleError
 from reelmill.utils.tables import title_words
 
-CLOCK, LABEL = "a clock or a count of rows", "a class or an id"
+CLOCK = "a clock or a count of rows"
+LABEL = "a class or an id"
 
 
 def _words(text: str) -> frozenset[str]:

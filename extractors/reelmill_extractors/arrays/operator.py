@@ -65,7 +65,8 @@ class Arrays(KeyedSource):
                 pass
         except SampleError as error:
             return str(error)
-        before, now = earlier.facts.get("columns") or [], facts["columns"] or []
+        before = earlier.facts.get("columns") or []
+        now = facts["columns"] or []
         if misread := [title for title in facts["left_out"] if not now or title.casefold() in before]:
             return f"{listing(misread)} was taken for a reading"
         if before != now:

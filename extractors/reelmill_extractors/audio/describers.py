@@ -10,7 +10,10 @@ from reelmill.errors import UserError
 from reelmill.operators import Device
 from reelmill_extractors.audio.sound import SAMPLE_RATE
 
-FRAME_SAMPLES, HOP_SAMPLES, FFT_SAMPLES, BANDS = 400, 160, 512, 64
+FRAME_SAMPLES = 400
+HOP_SAMPLES = 160
+FFT_SAMPLES = 512
+BANDS = 64
 POWER_FLOOR = 1e-6
 
 

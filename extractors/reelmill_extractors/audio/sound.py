@@ -29,13 +29,17 @@ def _samples(path: Path, on_damage: OnDamage) -> Iterator[np.ndarray]:
             raise SampleError("FFmpeg has no decoder for its sound. Convert the file")
         origin = float(tracks.clock_origin(container, tracks.main_picture(container) or track))
         clock_may_jump = tracks.clock_may_jump(container)
-        position, resampler, shape, to_drop = 0.0, None, None, 0
+        position = 0.0
+        resampler = None
+        shape = None
+        to_drop = 0
         for frame in chain.from_iterable(frames for _, frames in decoded_packets(track, on_damage)):
             gap = 0.0 if frame.time is None else frame.time - origin - position
             if gap > MAX_GAP_SECONDS or (clock_may_jump and abs(gap) > CLOCK_JUMP_SECONDS):
                 origin += gap
             elif gap > MIN_GAP_SECONDS or (resampler is None and gap):
-                to_drop, position = max(0, -round(gap * SAMPLE_RATE)), position + gap
+                to_drop = max(0, -round(gap * SAMPLE_RATE))
+                position += gap
                 yield np.zeros(max(0, round(gap * SAMPLE_RATE)), np.float32)
             position += frame.samples / frame.sample_rate
             if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)) or resampler is None:
@@ -51,8 +55,13 @@ def sound_windows(
     path: Path, facts: Facts, window_seconds: float, stride_seconds: float, on_damage: str
 ) -> Iterator[Rows]:
     """Blocks of (windows, samples). The tail is dropped; a track shorter than one window is repeated and marked."""
-    size, stride = round(window_seconds * SAMPLE_RATE), round(stride_seconds * SAMPLE_RATE)
-    held, first_held, total, done, is_silent = list[np.ndarray](), 0, 0, 0, True
+    size = round(window_seconds * SAMPLE_RATE)
+    stride = round(stride_seconds * SAMPLE_RATE)
+    held = list[np.ndarray]()
+    first_held = 0
+    total = 0
+    done = 0
+    is_silent = True
 
     def take() -> Iterator[Rows]:
         nonlocal held, first_held, done
@@ -64,11 +73,13 @@ def sound_windows(
                 yield Rows(windows, part / SAMPLE_RATE, (part + size) / SAMPLE_RATE, np.zeros(len(part), bool))
         done += len(starts)
         keep_from = min(done * stride, total)
-        held, first_held = [sound[keep_from - first_held :]], keep_from
+        held = [sound[keep_from - first_held :]]
+        first_held = keep_from
 
     for samples in _samples(path, damage_handler(facts, on_damage)):
         held.append(samples)
-        total, is_silent = total + len(samples), is_silent and not samples.any()
+        total += len(samples)
+        is_silent = is_silent and not samples.any()
         if total - first_held >= size + BATCH_SECONDS * SAMPLE_RATE:
             yield from take()
     if is_silent:

@@ -15,7 +15,8 @@ from reelmill_extractors.checkpoints import load_strictly, read_state_dict
 WIDTHS = {"1a": 64, "2a": 128, "3a": 256, "3b": 256, "4a": 512, "4b": 512, "5a": 512, "5b": 512}
 # Size and padding.
 POOLS: dict[str, Any] = {"1a": ((1, 2, 2), 0), "2a": (2, 0), "3b": (2, 0), "4b": (2, 0), "5b": (2, (0, 1, 1))}
-SHORT_SIDE, CROP = 128, 112
+SHORT_SIDE = 128
+CROP = 112
 MEAN = (104.0, 117.0, 128.0)
 
 
@@ -46,7 +47,8 @@ def network_input(windows: Windows, device: str) -> Tensor:
     """(B, 3, 16, 112, 112): the centre of a short side of 128, less the mean."""
     height, width, _ = windows.rows[0].shape
     height, width = (int(side * SHORT_SIDE / min(height, width) + 0.5) for side in (height, width))
-    top, left = (height - CROP) // 2, (width - CROP) // 2
+    top = (height - CROP) // 2
+    left = (width - CROP) // 2
     crops = np.stack(
         [cv2.resize(frame, (width, height))[top : top + CROP, left : left + CROP] for frame in windows.rows]
     )

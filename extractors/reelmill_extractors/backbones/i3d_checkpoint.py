@@ -49,7 +49,8 @@ def _piergiaj_name(name: str) -> str:
 
 def _expected_shapes(state: StateDict) -> dict[str, tuple[int, ...]]:
     """The checkpoint chooses between RGB and flow, and the number of classes."""
-    stem, class_bias = state.get("Conv3d_1a_7x7.conv3d.weight"), state.get("logits.conv3d.bias")
+    stem = state.get("Conv3d_1a_7x7.conv3d.weight")
+    class_bias = state.get("logits.conv3d.bias")
     channels = 2 if stem is not None and stem.shape[1:2] == (2,) else 3
     classes = 400 if class_bias is None else class_bias.numel()
 

@@ -19,10 +19,12 @@ def network_views(rows: list[Array], crop: str, size: int, device: str) -> Itera
     Ten crops are the top left, top right, bottom left, bottom right and centre, and then their mirror images.
     """
     height, width, channels = rows[0].shape
-    short_side, trained_side = min(height, width), round(size * SHORT_SIDE_PER_CROP)
+    short_side = min(height, width)
+    trained_side = round(size * SHORT_SIDE_PER_CROP)
     zoom = 1.0 if size <= short_side <= trained_side else trained_side / short_side
     side = max(height, width) if crop == "resize" else max(1, round(size / zoom))
-    bottom, right = max(0, height - side), max(0, width - side)
+    bottom = max(0, height - side)
+    right = max(0, width - side)
     corners = [(0, 0), (0, right), (bottom, 0), (bottom, right)] if crop == "ten" else []
     for is_mirrored in (False, True) if crop == "ten" else (False,):
         for top, left in (*corners, (bottom // 2, right // 2)):

@@ -37,7 +37,8 @@ class Mixed(nn.Module):
         weights, biases = zip(direct, reduce_wide, reduce_narrow, strict=True)
         self.widths = [len(bias) for bias in biases]
         self.pointwise = Conv(torch.cat(weights), torch.cat(biases))
-        self.wide, self.narrow = Conv(*wide), Conv(*narrow)
+        self.wide = Conv(*wide)
+        self.narrow = Conv(*narrow)
         self.pooled = nn.Sequential(MaxPool((3, 3, 3), (1, 1, 1)), Conv(*pooled))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -55,7 +55,8 @@ class Conv(nn.Module):
             pixels = functional.linear(x.permute(0, 2, 3, 4, 1), self.weight.flatten(1), self.bias)
             return pixels.relu_().permute(0, 4, 1, 2, 3)
         if self.stride > 1:
-            x, padding = _pad(x, _same_padding(x, (side,) * 3, (self.stride,) * 3)), 0
+            x = _pad(x, _same_padding(x, (side,) * 3, (self.stride,) * 3))
+            padding = 0
         else:
             padding = side // 2
         if not _suits_cpu_kernels(x) or self.weight.requires_grad:
@@ -77,7 +78,8 @@ class MaxPool(nn.Module):
 
     def __init__(self, kernel: Triple, stride: Triple) -> None:
         super().__init__()
-        self.kernel, self.stride = kernel, stride
+        self.kernel = kernel
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
         padding = _same_padding(x, self.kernel, self.stride)

@@ -52,7 +52,9 @@ class FrameEncoder:
 
     def __init__(self, model: nn.Module, crop: str, precision: str, device: str) -> None:
         self._config = timm.data.resolve_model_data_config(model)
-        self._crop, self._device, self._dtype = crop, device, getattr(torch, precision)
+        self._crop = crop
+        self._device = device
+        self._dtype = getattr(torch, precision)
         self._model = model.eval().to(device, self._dtype)
         self._mean, self._spread = (
             255 * torch.tensor(self._config[key], device=device).view(-1, 1, 1) for key in ("mean", "std")
@@ -68,6 +70,7 @@ class FrameEncoder:
             zoom = max(Fraction(side, have) for side, have in zip(covering, frames.shape[1:3], strict=True))
             size = (int(frames.shape[1] * zoom), int(frames.shape[2] * zoom))
         mode = "bilinear" if self._config["interpolation"] == "bilinear" else "bicubic"
-        top, left = round((size[0] - height) / 2), round((size[1] - width) / 2)
+        top = round((size[0] - height) / 2)
+        left = round((size[1] - width) / 2)
         pixels = interpolate(pixels, size, mode=mode, antialias=True)[..., top : top + height, left : left + width]
         return self._model(((pixels.clamp(0, 255) - self._mean) / self._spread).to(self._dtype)).flatten(1)

@@ -29,7 +29,8 @@ class _OnCores:
 
     def __call__(self, grey: np.ndarray) -> np.ndarray:
         if grey.shape[1:] != self._shape:
-            self._shape, self._solvers = (grey.shape[1], grey.shape[2]), []
+            self._shape = (grey.shape[1], grey.shape[2])
+            self._solvers = []
         flow = np.zeros((len(grey) - 1, *self._shape, 2), np.float32)
         runs = [run for run in np.array_split(moving_pairs(grey), self._threads) if len(run)]
         self._solvers += [self._make_solver(self._shape) for _ in runs[len(self._solvers) :]]
@@ -76,7 +77,8 @@ def tvl1_flow(
 
     Row i runs from frame i to frame i + 1. `parameters` are the fields of `Tvl1Settings`.
     """
-    grey, device = np.asarray(grey), str(device)
+    grey = np.asarray(grey)
+    device = str(device)
     if grey.dtype != np.uint8 or grey.ndim != 3 or not len(grey) or min(grey.shape[1:]) < MIN_FRAME_PIXELS:
         raise ValueError(
             f"Expected grey frames as (N, H, W) uint8, at least {MIN_FRAME_PIXELS} pixels a side, "

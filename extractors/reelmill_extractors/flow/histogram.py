@@ -21,7 +21,8 @@ def direction_histogram(flow: np.ndarray, grid: int, bins: int) -> np.ndarray:
     x, y = flow[moving].T
     speed = np.hypot(x, y)
     lower, share = np.divmod(np.arctan2(y, x) * (bins / (2 * np.pi)), 1)
-    first_bins, lower = cells[moving] * bins, lower.astype(int)
+    first_bins = cells[moving] * bins
+    lower = lower.astype(int)
     sums = np.zeros(grid * grid * bins)
     sums += np.bincount(first_bins + lower % bins, speed * (1 - share), len(sums))
     sums += np.bincount(first_bins + (lower + 1) % bins, speed * share, len(sums))

@@ -80,7 +80,8 @@ class Tvl1Settings:
         """Each pyramid level's height and width, finest first."""
         shapes = [(height, width)]
         for _ in range(1, self.levels(height, width)):
-            height, width = round(height * self.scale_step), round(width * self.scale_step)
+            height = round(height * self.scale_step)
+            width = round(width * self.scale_step)
             if min(height, width) < MIN_LEVEL_PIXELS:
                 break
             shapes.append((height, width))

@@ -24,7 +24,9 @@ class PersonDetector:
         # A model that was trained at one fixed size keeps it.
         is_flexible = self._processor.size.get("shortest_edge")
         self._sizing = {"size": {"shortest_edge": short_side, "longest_edge": 3 * short_side}} if is_flexible else {}
-        self._model, self._min_score, self._device = model.to(device.name), min_score, device.name
+        self._model = model.to(device.name)
+        self._min_score = min_score
+        self._device = device.name
         self._batched = Batched(device, self._detect)
 
     def __call__(self, frames: list[np.ndarray]) -> list[np.ndarray]:

@@ -66,17 +66,17 @@ class Heatmaps(WholeStream):
         layout = self.layout or input_type.layout or {count: name for name, (count, _) in LAYOUTS.items()}.get(joints)
         if layout and LAYOUTS[layout][0] != joints:
             raise SampleError(f"its input has {joints} joints, and the layout {layout} has {LAYOUTS[layout][0]}")
-        third = (
-            (self.third or input_type.third or self._guess_third(keypoints, layout)) if data.shape[-1] == 3 else None
-        )
+        third = None
+        if data.shape[-1] == 3:
+            third = self.third or input_type.third or self._guess_third(keypoints, layout)
         if third == "score" and not self.layout and layout != "coco17" and input_type.kind == "arrays":
             # OpenPose also has 25 joints, in another order than Kinect's.
             layout = None
         scores = keypoints[..., 2].clip(0, 1) if third == "score" else np.sign(np.abs(keypoints).max(axis=3))
-        # In 3D, y points up.
-        points = (
-            keypoints[..., VIEWS[self.view]] * (1.0, -1.0) if third == "depth" else keypoints[..., :2].astype(float)
-        )
+        points = keypoints[..., :2].astype(float)
+        if third == "depth":
+            # In 3D, y points up.
+            points = keypoints[..., VIEWS[self.view]] * (1.0, -1.0)
         frame_size = self.frame_size or input_type.frame_size(facts)
         corner, sides = self._region(points[scores >= MIN_SCORE], None if third == "depth" else frame_size)
         points = (points - corner) * (self.size / sides)

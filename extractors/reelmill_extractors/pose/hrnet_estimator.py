@@ -12,7 +12,8 @@ from reelmill_extractors.inference import Batched
 from reelmill_extractors.pose.hrnet_network import load_hrnet
 
 BOX_PADDING = 1.25
-MEAN, SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+MEAN = (123.675, 116.28, 103.53)
+SPREAD = (58.395, 57.12, 57.375)
 # COCO-17 lists the nose, and then pairs of left and right.
 MIRRORED_JOINTS = [0, *(joint + 1 if joint % 2 else joint - 1 for joint in range(1, 17))]
 
@@ -31,7 +32,8 @@ def crop_corners(box: np.ndarray, crop_size: list[int]) -> np.ndarray:
 
 def crop_transform(box: np.ndarray, crop_size: list[int]) -> np.ndarray:
     """(2, 3): from frame pixels to crop pixels."""
-    x, y = crop_size[0] / 2, crop_size[1] / 2
+    x = crop_size[0] / 2
+    y = crop_size[1] / 2
     return cv2.getAffineTransform(crop_corners(box, crop_size), np.array([[x, y], [0, y], [0, y + x]], np.float32))
 
 
@@ -58,7 +60,9 @@ class HrnetEstimator:
             raise UserError(
                 f"{weights} has {self.joints} joints, and the flip test knows COCO's 17. Set `flip_test: false`."
             )
-        self._crop_size, self._flip_test, self._device = crop_size, flip_test, device.name
+        self._crop_size = crop_size
+        self._flip_test = flip_test
+        self._device = device.name
         self._batched = Batched(device, self.heatmaps)
 
     def __call__(self, people: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

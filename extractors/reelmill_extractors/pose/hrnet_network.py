@@ -49,7 +49,8 @@ class Residual(nn.Module):
 
     def __init__(self, inputs: int, *layers: tuple[int, int]) -> None:
         super().__init__()
-        self.depth, widths = len(layers), [inputs, *(outputs for outputs, _ in layers)]
+        self.depth = len(layers)
+        widths = [inputs, *(outputs for outputs, _ in layers)]
         for number, (outputs, size) in enumerate(layers, 1):
             self.add_module(f"conv{number}", _conv(widths[number - 1], outputs, size))
             self.add_module(f"bn{number}", nn.BatchNorm2d(outputs))
@@ -93,9 +94,12 @@ class Exchange(nn.Module):
 class HrnetNetwork(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        stem, self.joints = shape.stem, shape.joints
-        self.conv1, self.bn1 = _conv(3, stem, 3, 2), nn.BatchNorm2d(stem)
-        self.conv2, self.bn2 = _conv(stem, stem, 3, 2), nn.BatchNorm2d(stem)
+        stem = shape.stem
+        self.joints = shape.joints
+        self.conv1 = _conv(3, stem, 3, 2)
+        self.bn1 = nn.BatchNorm2d(stem)
+        self.conv2 = _conv(stem, stem, 3, 2)
+        self.bn2 = nn.BatchNorm2d(stem)
         self.layer1 = nn.Sequential(
             *(
                 Residual(4 * stem if block else stem, (stem, 1), (stem, 3), (4 * stem, 1))
@@ -124,11 +128,10 @@ class HrnetNetwork(nn.Module):
 
 def load_hrnet(path: Path) -> HrnetNetwork:
     """From an original, mmpose 0.x or mmpose 1.x checkpoint of any width, with BatchNorm folded in."""
-    state = {
-        MMPOSE_PREFIXES.sub("", name): tensor
-        for name, tensor in read_state_dict(path).items()
-        if not name.startswith("data_preprocessor.")
-    }
+    state = {}
+    for name, tensor in read_state_dict(path).items():
+        if not name.startswith("data_preprocessor."):
+            state[MMPOSE_PREFIXES.sub("", name)] = tensor
     network = load_strictly(HrnetNetwork(Shape.of(state)), state, path, "HRNet for pose")
     for parent in list(network.modules()):
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):

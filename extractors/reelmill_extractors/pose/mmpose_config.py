@@ -31,7 +31,8 @@ def own_configs() -> Path:
 
 def _with_bases(path: Path, depth: int = 0) -> Iterator[Path]:
     """The file and those that it inherits from, each checked."""
-    text, is_trusted = read_text(path, 1), path.resolve().is_relative_to(own_configs())
+    text = read_text(path, 1)
+    is_trusted = path.resolve().is_relative_to(own_configs())
     try:
         tree = ast.parse(text)
         statements = (node for node in tree.body if isinstance(node, ast.Assign))

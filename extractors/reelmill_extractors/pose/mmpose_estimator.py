@@ -63,10 +63,15 @@ class MmposeEstimator:
         from mmengine.dataset import pseudo_collate
 
         # mmpose takes BGR.
-        samples = [
-            {"img": frame[..., ::-1].copy(), "bbox": box[None].astype(np.float32), "bbox_score": np.ones(1, np.float32)}
-            for frame, box in people
-        ]
+        samples = []
+        for frame, box in people:
+            samples.append(
+                {
+                    "img": frame[..., ::-1].copy(),
+                    "bbox": box[None].astype(np.float32),
+                    "bbox_score": np.ones(1, np.float32),
+                }
+            )
         results = self._model.test_step(
             pseudo_collate([self._prepare(each | self._model.dataset_meta) for each in samples])
         )

@@ -14,7 +14,9 @@ from reelmill.operators import Source
 from reelmill.streams import JOINT_AXES, Facts, PixelFrame, Rows, StreamType, evenly_timed
 
 FPS = 30
-JOINTS, BODY_VALUES, JOINT_VALUES = 25, 10, 12
+JOINTS = 25
+BODY_VALUES = 10
+JOINT_VALUES = 12
 COLUMNS = {"camera": slice(0, 3), "depth": slice(3, 5), "color": slice(5, 7)}
 FRAME_SIZES = {"depth": [512, 424], "color": [1920, 1080]}
 

@@ -26,7 +26,9 @@ def _box_round(joints: np.ndarray) -> np.ndarray:
 class BottomUp:
     def __init__(self, weights: Path, height: int, max_people: int, device: Device) -> None:
         self._network = load_openpose(weights).to(device.name)
-        self._height, self._max_people, self._device = height, max_people, device.name
+        self._height = height
+        self._max_people = max_people
+        self._device = device.name
         self._batched = Batched(device, self._coarse_maps)
 
     def __call__(self, windows: Windows) -> np.ndarray:

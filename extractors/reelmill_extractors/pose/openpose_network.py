@@ -53,7 +53,8 @@ class OpenPoseNetwork(nn.Module):
             x = nn.functional.max_pool2d(x, 2) if name in POOLED else x
         maps: list[Tensor] = []
         for stage in range(1, STAGES + 1):
-            inputs, maps = torch.cat([*maps, x], dim=1), []
+            inputs = torch.cat([*maps, x], dim=1)
+            maps = []
             for branch in BRANCH_OUTPUTS:
                 y = inputs
                 for number, (name, _, _) in enumerate(_branch(stage, branch)):

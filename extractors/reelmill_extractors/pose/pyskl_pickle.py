@@ -60,7 +60,9 @@ def as_array(value: Any) -> np.ndarray:
     if value.state:
         _, shape, dtype, is_fortran, raw = value.state
     elif type(value).__name__ == "scalar":
-        (dtype, raw), shape, is_fortran = value.arguments, (), False
+        dtype, raw = value.arguments
+        shape = ()
+        is_fortran = False
     else:
         raw, dtype, shape, order = value.arguments[:4]
         is_fortran = order == "F"

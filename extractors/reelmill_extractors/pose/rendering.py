@@ -23,7 +23,8 @@ def _origins(visible: np.ndarray, maps: np.ndarray, first: int) -> np.ndarray:
 
 
 def draw_joints(maps: np.ndarray, first: int, points: np.ndarray, scores: np.ndarray, sigma: float) -> None:
-    size, visible = maps.shape[-1], scores >= MIN_SCORE
+    size = maps.shape[-1]
+    visible = scores >= MIN_SCORE
     centres = points[visible].T
     start, count = _extent(centres, centres, sigma, size)
     # A Gaussian is the product of one along x and one along y. Joints lie on the last axis, which NumPy runs fastest.
@@ -39,7 +40,8 @@ def draw_limbs(
     maps: np.ndarray, first: int, points: np.ndarray, scores: np.ndarray, sigma: float, limbs: np.ndarray
 ) -> None:
     """`limbs` is (limbs, 2) joints. A limb under one pixel long is drawn as its first joint."""
-    size, weakest = maps.shape[-1], scores[..., limbs].min(axis=-1)
+    size = maps.shape[-1]
+    weakest = scores[..., limbs].min(axis=-1)
     visible = weakest >= MIN_SCORE
     heads, tails = (points[:, :, joints][visible].T for joints in limbs.T)
     is_short = ((tails - heads) ** 2).sum(axis=0) < 1
@@ -47,7 +49,8 @@ def draw_limbs(
     strength = np.where(is_short, scores[..., limbs[:, 0]][visible], weakest[visible]).astype(np.float32)
     start, (widths, heights) = _extent(np.minimum(heads, tails), np.maximum(heads, tails), sigma, size)
     origins = _origins(visible, maps, first) + start[1] * size + start[0]
-    corner, span = (start - heads).astype(np.float32), (tails - heads).astype(np.float32)
+    corner = (start - heads).astype(np.float32)
+    span = (tails - heads).astype(np.float32)
     slope = span / (span**2).sum(axis=0).clip(1)
 
     # One line is one row of one limb's box. Lines of the same width are drawn together.
@@ -56,8 +59,11 @@ def draw_limbs(
     line_widths = widths[limb_of_line]
     for width in np.unique(widths[widths > 0]):
         lines = np.flatnonzero(line_widths == width)
-        limb, row, column = limb_of_line[lines], row_of_line[lines], np.arange(width)[:, None]
-        x, y = column.astype(np.float32) + corner[0, limb], row.astype(np.float32) + corner[1, limb]
+        limb = limb_of_line[lines]
+        row = row_of_line[lines]
+        column = np.arange(width)[:, None]
+        x = column.astype(np.float32) + corner[0, limb]
+        y = row.astype(np.float32) + corner[1, limb]
         along = (x * slope[0, limb] + y * slope[1, limb]).clip(0, 1)
         squared = (x - along * span[0, limb]) ** 2 + (y - along * span[1, limb]) ** 2
         # The floor keeps exp off denormals, which are slow.

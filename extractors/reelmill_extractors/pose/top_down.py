@@ -21,8 +21,10 @@ class Estimate(Protocol):
 
 class TopDown:
     def __init__(self, detect: Detect, estimate: Estimate, max_people: int, detect_every: int) -> None:
-        self._detect, self._estimate = detect, estimate
-        self._max_people, self._detect_every = max_people, detect_every
+        self._detect = detect
+        self._estimate = estimate
+        self._max_people = max_people
+        self._detect_every = detect_every
 
     def __call__(self, windows: Windows) -> np.ndarray:
         if windows.start == 0:
@@ -31,7 +33,8 @@ class TopDown:
         due = [index for index in frames if index % self._detect_every == 0]
         detections = dict(zip(due, self._detect([frames[index] for index in due]) if due else [], strict=True))
 
-        places, people = [], []
+        places = []
+        people = []
         for index, frame in frames.items():
             if index in detections:
                 self._tracker.assign(index, frame, without_duplicates(detections[index])[:, :4])

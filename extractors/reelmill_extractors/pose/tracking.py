@@ -68,7 +68,9 @@ class _Track:
         trust = 0.1 if is_crowded else 0.5
         velocity = (_centre(box) - _centre(self.box)) / (index - self.seen_at)
         self.velocity = velocity if self.velocity is None else self.velocity + trust * (velocity - self.velocity)
-        self.box, self.colours, self.seen_at = box, self.colours + trust / 2 * (colours - self.colours), index
+        self.box = box
+        self.colours = self.colours + trust / 2 * (colours - self.colours)
+        self.seen_at = index
 
 
 class Tracker:
@@ -84,7 +86,9 @@ class Tracker:
             for slot, track in self._tracks.items()
             if track.seen_at == self._latest or index - track.seen_at <= MEMORY_FRAMES
         }
-        self._latest, slots, tracks = index, list(self._tracks), list(self._tracks.values())
+        self._latest = index
+        slots = list(self._tracks)
+        tracks = list(self._tracks.values())
         colours = [_colours(frame, box) for box in boxes]
         expected = np.reshape([track.expected_box(index) for track in tracks], (-1, 4))
         costs = np.reshape(
@@ -106,7 +110,8 @@ class Tracker:
             vacant.sort()
         newcomers = [row for row in range(len(boxes)) if row not in assigned.values()]
         for slot, row in zip(vacant, newcomers, strict=False):
-            self._tracks[slot], assigned[slot] = _Track(boxes[row], colours[row], index), row
+            self._tracks[slot] = _Track(boxes[row], colours[row], index)
+            assigned[slot] = row
         return assigned
 
     def boxes_at(self, index: int, frame_shape: tuple[int, ...]) -> dict[int, np.ndarray]:

@@ -11,7 +11,15 @@ from reelmill_extractors.video import hdr
 # The exact flags give the same bytes on every CPU.
 SCALING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.BITEXACT | Interpolation.FULL_CHR_H_INT
 
-BT709, UNSPECIFIED, RESERVED, BT601, SMPTE240, YCGCO, BT2020, BT2020_CONSTANT, ICTCP = 1, 2, 3, 6, 7, 8, 9, 10, 14
+BT709 = 1
+UNSPECIFIED = 2
+RESERVED = 3
+BT601 = 6
+SMPTE240 = 7
+YCGCO = 8
+BT2020 = 9
+BT2020_CONSTANT = 10
+ICTCP = 14
 KNOWN_TO_SCALER = (0, BT709, UNSPECIFIED, 4, 5, BT601, SMPTE240, BT2020)
 FROM_PRIMARIES = (12, 13)
 # Primaries -> the usual matrix with the same weights of red and blue. Most others are close to BT.709's.

@@ -53,7 +53,8 @@ def damage_handler(facts: Facts, policy: str) -> OnDamage:
 
 def _is_cut_avi(path: Path) -> bool:
     """FFmpeg says nothing of an AVI that ends between two packets. Its RIFF chunks state their lengths."""
-    size_bytes, end = path.stat().st_size, 0
+    size_bytes = path.stat().st_size
+    end = 0
     with path.open("rb") as file:
         while (header := file.read(12)).startswith(b"RIFF") and header[8:11] == b"AVI":
             length = int.from_bytes(header[4:8], "little")

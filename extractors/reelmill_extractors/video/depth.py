@@ -61,7 +61,8 @@ class Depth(FrameSource):
 
 def _differences(blocks: Iterator[Rows]) -> Iterator[Rows]:
     """Row i is |frame i + 1 - frame i|, and the last row repeats, as in flow."""
-    rows, change = next(blocks), None
+    rows = next(blocks)
+    change = None
     for following in chain(blocks, [None]):
         frames = rows.data if following is None else np.concatenate([rows.data, following.data[:1]])
         changes = np.abs(np.diff(frames.astype(np.int32), axis=0)).astype(np.uint16)

@@ -11,11 +11,18 @@ import cv2
 import numpy as np
 
 # Transfer functions and primaries, by their numbers in ITU-T H.273. LMS is what ICtCp has in place of primaries.
-PQ, HLG = 16, 18
-BT709, BT2020, DISPLAY_P3, LMS = 1, 9, 12, -1
+PQ = 16
+HLG = 18
+BT709 = 1
+BT2020 = 9
+DISPLAY_P3 = 12
+LMS = -1
 
-WHITE_NITS, HLG_PEAK_NITS, PQ_PEAK_NITS = 203, 1000, 10_000
-DISPLAY_GAMMA, HLG_SYSTEM_GAMMA = 2.4, 1.2
+WHITE_NITS = 203
+HLG_PEAK_NITS = 1000
+PQ_PEAK_NITS = 10_000
+DISPLAY_GAMMA = 2.4
+HLG_SYSTEM_GAMMA = 1.2
 # Light up to this share of white is kept. All that is brighter is squeezed into the rest, so that nothing clips.
 KNEE = 0.5
 

@@ -30,7 +30,8 @@ class Painter:
         signs = (matrix[::-1] if self._transposed else matrix).diagonal()
         self._step_x, self._step_y = (-1 if sign < 0 else 1 for sign in signs)
 
-        width, height = frame.width * (pixel_aspect or Fraction(1)), Fraction(frame.height)
+        width = frame.width * (pixel_aspect or Fraction(1))
+        height = Fraction(frame.height)
         if self._transposed:
             width, height = height, width
         scale = short_side / min(width, height) if short_side else 1
@@ -74,7 +75,8 @@ class DepthPainter(Painter):
             )
         else:
             # The first plane, as stored: any conversion would rescale it.
-            plane, is_wide = frame.planes[0], frame.format.components[0].bits > 8
+            plane = frame.planes[0]
+            is_wide = frame.format.components[0].bits > 8
             dtype = (">u2" if frame.format.is_big_endian else "<u2") if is_wide else "u1"
             values = np.frombuffer(bytes(plane), dtype).reshape(plane.height, -1)[:, : plane.width]
         return cv2.resize(values.astype(np.uint16), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)

@@ -29,7 +29,8 @@ def without_clock_jumps(
     frames: Iterable[tuple[Frame, Fraction | None]], period: Fraction, clock_may_jump: bool
 ) -> Iterator[tuple[Frame, Fraction]]:
     """Carry on one period later where a timestamp is missing, or restarts as in recordings joined end to end."""
-    offset, latest = Fraction(0), None
+    offset = Fraction(0)
+    latest = None
     for frame, stamp in frames:
         if latest is None:
             latest = time = stamp or Fraction(0)
@@ -88,7 +89,8 @@ def resampled(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Timed[F
 
     Rows before the first frame show that frame.
     """
-    row, shown = 0, None
+    row = 0
+    shown = None
     for shown in frames:
         while Fraction(2 * row + 1, 2) <= shown.end * fps:
             yield Timed(shown.frame, row / fps, (row + 1) / fps)

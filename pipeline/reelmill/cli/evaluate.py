@@ -41,9 +41,10 @@ def evaluate(
     result = project.evaluate(predictions, labels, split, columns=roles, fps=fps, tiou=tiou, **protocol)
     for note in result["notes"]:
         say(note)
-    print_json(result) if as_json else print_maps(
-        [MapRow(predictions.name, result["protocol"], result["map"], result["map_average"])]
-    )
+    if as_json:
+        print_json(result)
+    else:
+        print_maps([MapRow(predictions.name, result["protocol"], result["map"], result["map_average"])])
 
 
 def print_maps(rows: list[MapRow]) -> None:

@@ -47,10 +47,11 @@ def compare(
         print_json(asdict(result))
         return
     worst = sorted(result.samples.items(), key=lambda pair: pair[1].cosine)[:SHOWN_SAMPLES]
-    rows = [
-        (name, m.our_rows, m.their_rows, f"{m.shift_seconds:+.2f}", f"{m.unshifted_cosine:.4f}", f"{m.cosine:.4f}")
-        for name, m in worst
-    ]
+    rows = []
+    for name, m in worst:
+        rows.append(
+            (name, m.our_rows, m.their_rows, f"{m.shift_seconds:+.2f}", f"{m.unshifted_cosine:.4f}", f"{m.cosine:.4f}")
+        )
     print_table(("least alike", "our rows", "their rows", "shift, s", "cosine", "after the shift"), rows)
     print(f"Median cosine {result.cosine:.4f}, over {len(result.samples)} of {count(result.shared, 'shared sample')}.")
     print(*result.findings, sep="\n")

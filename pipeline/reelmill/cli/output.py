@@ -40,15 +40,10 @@ def print_failures(failed: dict[str, str], limit: int | None = None) -> None:
 
 def print_costs(costs: "Costs") -> None:
     total = sum(costs.seconds.values())
-    rows = [
-        (
-            name,
-            f"{seconds:,.1f}",
-            f"{seconds / total:.0%}",
-            f"{costs.rows[name] / seconds:,.1f}" if costs.rows[name] else "",
-            f"{costs.stored_bytes[name] / 1e6:,.1f}" if costs.stored_bytes[name] else "",
-        )
-        for name, seconds in costs.seconds.items()
-    ]
+    rows = []
+    for name, seconds in costs.seconds.items():
+        speed = f"{costs.rows[name] / seconds:,.1f}" if costs.rows[name] else ""
+        megabytes = f"{costs.stored_bytes[name] / 1e6:,.1f}" if costs.stored_bytes[name] else ""
+        rows.append((name, f"{seconds:,.1f}", f"{seconds / total:.0%}", speed, megabytes))
     if rows:
         print_table(("stage", "worker seconds", "share", "rows a second", "MB stored"), rows)

@@ -38,10 +38,11 @@ def counts_of(summary: "Summary") -> dict[str, object]:
 
 
 def print_counts(summary: "Summary") -> None:
-    rows = [
-        (name, s.op, s.key[:12], *((s.cached, s.to_do, s.failed) if s.is_stored else ("not stored", s.to_do, "")))
-        for name, s in summary.stages.items()
-    ]
+    rows = []
+    for name, s in summary.stages.items():
+        rows.append(
+            (name, s.op, s.key[:12], *((s.cached, s.to_do, s.failed) if s.is_stored else ("not stored", s.to_do, "")))
+        )
     print_table(("stage", "op", "key", "cached", "to do", "failed"), rows, text_columns=3)
     for note in summary.notes:
         print(note)

@@ -43,7 +43,10 @@ def train(
             write_csv(csv, results)
         except OSError as error:
             raise UserError(f"{csv} cannot be written: {error.strerror}. The trained models are kept.") from None
-    print_json(results) if as_json else print_results(results)
+    if as_json:
+        print_json(results)
+    else:
+        print_results(results)
 
 
 def print_results(results: dict[str, "Result"]) -> None:

@@ -19,4 +19,7 @@ def view(
 ) -> None:
     """Write one page with a sample's video, flow, pose, features and actions on one timeline."""
     path = Project(config, overrides).view(sample, page, start, end)
-    print_json({"page": str(path)}) if as_json else print(f"Wrote {path}. Open it in a browser.")
+    if as_json:
+        print_json({"page": str(path)})
+    else:
+        print(f"Wrote {path}. Open it in a browser.")

@@ -32,13 +32,15 @@ def json_schema() -> Schema:
         if issubclass(operators[name], Consumer):
             stage["properties"]["input"] = {"type": "string", "description": " or ".join(operators[name].takes)}
             stage["required"] = ["input", *stage.get("required", ())]
-    fusion, encoder = {"enum": [*SHORTHANDS, *FUSIONS]}, {"enum": list(ENCODERS)}
+    fusion = {"enum": [*SHORTHANDS, *FUSIONS]}
+    encoder = {"enum": list(ENCODERS)}
     tasks["classify"]["properties"] |= {
         "fusion": {"anyOf": [fusion, {"type": "array", "items": fusion}]},
         "encoder": {"anyOf": [encoder, {"type": "object", "additionalProperties": encoder}]},
     }
     tasks["localize"]["properties"]["model"]["enum"] = list(LOCALIZERS)
-    whole, section = definition(FileSettings), {"type": ["object", "null"]}
+    whole = definition(FileSettings)
+    section = {"type": ["object", "null"]}
     whole["properties"] |= {
         "stages": {"type": "object", "additionalProperties": _chosen_by("op", stages) | {"required": ["op"]}},
         "experiments": section | {"additionalProperties": _chosen_by("task", tasks, default="classify")},
@@ -48,8 +50,9 @@ def json_schema() -> Schema:
 
 
 def _chosen_by(key: str, choices: dict[str, Schema], default: str | None = None) -> Schema:
-    cases = [
-        {"if": {"properties": {key: {"const": name}}, "required": [] if name == default else [key]}, "then": schema}
-        for name, schema in choices.items()
-    ]
+    cases = []
+    for name, schema in choices.items():
+        cases.append(
+            {"if": {"properties": {key: {"const": name}}, "required": [] if name == default else [key]}, "then": schema}
+        )
     return {"type": "object", "properties": {key: {"enum": list(choices)}}, "allOf": cases}

@@ -157,7 +157,8 @@ def _derive_type(stage: Stage, stages: Stages) -> StreamType:
 
 def input_type(stage: Stage, stages: Stages) -> StreamType:
     """As a consumer gets its input: converted, if it does not take that kind."""
-    assert stage.input and isinstance(stage.operator, Consumer)
+    assert stage.input
+    assert isinstance(stage.operator, Consumer)
     producer = stages[stage.input]
     kind = _kind_for(stage.operator.takes, producer.operator)
     assert kind

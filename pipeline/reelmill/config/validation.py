@@ -31,7 +31,8 @@ def _keys_beside(model: Any, fault: ErrorDetails, other_keys: tuple[str, ...]) -
     """The valid keys of the section in which the fault lies."""
     for name in fault["loc"][:-1]:
         field = getattr(model, "model_fields", {}).get(name)
-        model, other_keys = field and field.annotation, ()
+        model = field and field.annotation
+        other_keys = ()
     return [*(field.alias or name for name, field in getattr(model, "model_fields", {}).items()), *other_keys]
 
 

@@ -10,7 +10,10 @@ import numpy as np
 
 from reelmill.utils.files import atomically
 
-WIDTH, HEIGHT, FRAMES, FPS = 320, 256, 32, 25
+WIDTH = 320
+HEIGHT = 256
+FRAMES = 32
+FPS = 25
 # Pairs of COCO-17 joints.
 BONES = ((5, 6), (5, 7), (7, 9), (6, 8), (8, 10), (5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16))
 
@@ -54,9 +57,12 @@ def write_clip(path: Path, action: str, seed: int) -> None:
     random = np.random.default_rng(seed)
     scene = cv2.resize(random.uniform(110, 230, (6, 8, 3)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     scene = (scene + cv2.GaussianBlur(random.normal(0, 25, (HEIGHT, WIDTH)), (0, 0), 1.5)[..., None]).clip(0, 255)
-    colour, size = random.uniform(0, 90, 3).tolist(), random.uniform(130, 170)
-    feet, facing = (WIDTH / 2 + random.uniform(-30, 30), HEIGHT - random.uniform(15, 30)), random.choice([-1, 1])
-    phase, pace = random.uniform(0, 2 * np.pi), random.uniform(0.25, 0.4)
+    colour = random.uniform(0, 90, 3).tolist()
+    size = random.uniform(130, 170)
+    feet = (WIDTH / 2 + random.uniform(-30, 30), HEIGHT - random.uniform(15, 30))
+    facing = random.choice([-1, 1])
+    phase = random.uniform(0, 2 * np.pi)
+    pace = random.uniform(0.25, 0.4)
     with atomically(path) as temporary, av.open(str(temporary), "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, width=WIDTH, height=HEIGHT, options={"crf": "18"})
         for index in range(FRAMES):

@@ -10,7 +10,8 @@ from reelmill.operators import installed_operators
 from reelmill.utils.progress import say
 
 HEADING = "# Written by `reelmill demo`.\n"
-CLIPS_A_CLASS, TEST_CLIPS_A_CLASS = 12, 4
+CLIPS_A_CLASS = 12
+TEST_CLIPS_A_CLASS = 4
 
 Stages = dict[str, dict[str, object]]
 BASE: Stages = {

@@ -33,7 +33,8 @@ def evaluate_file(
     try:
         protocol = Protocol.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
-        name, message = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+        name = str(error.errors()[0]["loc"][0])
+        message = error.errors()[0]["msg"]
         if name not in Protocol.model_fields:
             raise UserError(f"{name} is no option of evaluate. {suggestion(name, Protocol.model_fields)}") from None
         raise UserError(f"--{name.replace('_', '-')} {message[message.find('should') :]}.") from None
@@ -47,7 +48,8 @@ def evaluate_file(
         choices = listing(sorted(map(str, splits)))
         raise UserError(f'{listing(labels)} has no split "{wanted}". Give --split as one of: {choices}.')
     segments = read_predictions(predictions, reading)
-    predicted, labelled = len({each.video for each in segments}), len({each.video for each in entries if each.segment})
+    predicted = len({each.video for each in segments})
+    labelled = len({each.video for each in entries if each.segment})
     if split and splits == {None} and predicted < labelled / 2:
         raise UserError(
             f"{listing(labels)} has no splits, and only {predicted} of its {labelled} videos have predictions. "

@@ -13,7 +13,8 @@ Match = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def match_by_score(overlaps: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """ActivityNet: each prediction in turn takes the free truth that it overlaps most, by the threshold or more."""
-    hits, rows = np.zeros((len(thresholds), len(overlaps)), bool), np.arange(len(thresholds))
+    hits = np.zeros((len(thresholds), len(overlaps)), bool)
+    rows = np.arange(len(thresholds))
     is_free = np.ones((len(thresholds), overlaps.shape[1]), bool)
     for prediction in np.flatnonzero(overlaps.max(axis=1) >= thresholds.min()):
         offers = overlaps[prediction] * is_free
@@ -25,7 +26,8 @@ def match_by_score(overlaps: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 
 def match_by_truth(overlaps: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """THUMOS14: each truth in turn takes the free prediction that overlaps it most, by more than the threshold."""
-    hits, rows = np.zeros((len(thresholds), len(overlaps)), bool), np.arange(len(thresholds))
+    hits = np.zeros((len(thresholds), len(overlaps)), bool)
+    rows = np.arange(len(thresholds))
     for column in overlaps.T:
         offers = column * ~hits
         best = offers.argmax(axis=1)
@@ -50,7 +52,8 @@ def average_precision(
     """(thresholds,) in [0, 1]. An `excused` prediction that hits nothing is not counted."""
     # Of equal scores, the later video and time comes first, whatever the file's order.
     predictions = sorted(predictions, key=lambda each: (each.score, each.video, *each[2:4]), reverse=True)
-    hits, true_spans = np.zeros((len(thresholds), len(predictions)), bool), spans_by_video(truths)
+    hits = np.zeros((len(thresholds), len(predictions)), bool)
+    true_spans = spans_by_video(truths)
     for video, (rows, spans) in spans_by_video(predictions).items():
         if video in true_spans:
             hits[:, rows] = MATCHES[protocol](temporal_iou(spans, true_spans[video][1]), thresholds)

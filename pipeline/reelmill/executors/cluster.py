@@ -20,7 +20,8 @@ from reelmill.utils.progress import say
 
 CONNECT_SECONDS = 10
 REFRESH_SECONDS = 5
-FIRST_CHECK_SECONDS, LATER_CHECK_SECONDS = 180, 30
+FIRST_CHECK_SECONDS = 180
+LATER_CHECK_SECONDS = 30
 # How long a pre-empted node may take to be replaced, when it was the last.
 EMPTY_SECONDS = 600
 
@@ -59,7 +60,9 @@ def connected(address: str) -> Iterator[ModuleType]:
 
 class Cluster:
     def __init__(self, ray: ModuleType, settings: Request, check: NodeCheck) -> None:
-        self.ray, self._settings, self._check = ray, settings, check
+        self.ray = ray
+        self._settings = settings
+        self._check = check
         self.home: str | None = None
         self._specs: dict[str, list[WorkerSpec]] = {}
         self._nodes: dict[str, Node] = {}
@@ -110,7 +113,8 @@ class Cluster:
             if not node["Alive"] and node_id in self._specs:
                 self._drop(node_id, "has left the cluster.")
             elif node["Alive"] and node_id not in self._nodes and self._suits(node["Resources"]):
-                self._nodes[node_id], self._checks[node_id] = node, self._submit(node_id, self._check)
+                self._nodes[node_id] = node
+                self._checks[node_id] = self._submit(node_id, self._check)
 
     def _suits(self, resources: dict[str, float]) -> bool:
         has_device = self._settings.device != "cuda" or resources.get("GPU", 0) >= 1
@@ -124,11 +128,13 @@ class Cluster:
     def _end_checks(self) -> list[str]:
         problems = []
         for node_id in [node_id for node_id, check in self._checks.items() if self.ray.wait([check], timeout=0)[0]]:
-            answer, resources = self._answer(self._checks.pop(node_id)), self._nodes[node_id]["Resources"]
+            answer = self._answer(self._checks.pop(node_id))
+            resources = self._nodes[node_id]["Resources"]
             if isinstance(answer, str):
                 problems.append(f"{self._name(node_id)} {answer}.")
                 continue
-            cpus, gpus = int(resources["CPU"]), 0 if self._settings.device == "cpu" else int(resources.get("GPU", 0))
+            cpus = int(resources["CPU"])
+            gpus = 0 if self._settings.device == "cpu" else int(resources.get("GPU", 0))
             room = cpus // (self._settings.threads or 1)
             self._specs[node_id] = worker_specs(node_id, share_out(self._settings, room, cpus, gpus, answer))
         self._list_specs()

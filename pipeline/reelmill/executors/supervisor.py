@@ -15,9 +15,11 @@ from reelmill.executors.queues import Queue
 from reelmill.executors.worker_handle import START_SECONDS, JobState, Lost, WorkerHandle
 from reelmill.operators import Device
 
-POLL_SECONDS, BRIEF_SECONDS = 0.5, 0.02
+POLL_SECONDS = 0.5
+BRIEF_SECONDS = 0.02
 # How often a job may crash or stall, and how often its worker may be killed from outside.
-MAX_FAULTS, MAX_KILLS = 2, 3
+MAX_FAULTS = 2
+MAX_KILLS = 3
 MAX_FAILED_STARTS = 3
 MAX_FAILURES_IN_A_ROW = 8
 # How long a job waits for the worker that it should get, before another is started.
@@ -54,7 +56,9 @@ class Supervisor:
             is_starved = self._hand_out(queue)
             self._start_workers(queue.waiting() + len(self._again))
             for worker, result in self._events(BRIEF_SECONDS if is_starved else POLL_SECONDS):
-                state, worker.state, worker.awaited = worker.state, None, None
+                state = worker.state
+                worker.state = None
+                worker.awaited = None
                 worker.last_progress = time.monotonic()
                 if isinstance(result, Lost | MachineError):
                     result = self._replace(worker, state, result)
@@ -63,7 +67,8 @@ class Supervisor:
                     self._tally(worker.spec.node, self.is_suspect(result))
                     yield state.job, result
                 else:
-                    worker.has_started, self._failed_starts[worker.spec.node] = True, 0
+                    worker.has_started = True
+                    self._failed_starts[worker.spec.node] = 0
 
     def _hand_out(self, queue: Queue) -> bool:
         """Whether a worker is idle though jobs are on their way."""
@@ -92,7 +97,8 @@ class Supervisor:
 
     def _start_workers(self, jobs: int) -> None:
         """A worker gets a job only once it runs, so none waits for resources that another user holds."""
-        specs, recently = self.pool.specs(), time.monotonic() - PATIENCE_SECONDS
+        specs = self.pool.specs()
+        recently = time.monotonic() - PATIENCE_SECONDS
         spare = Counter(
             s.spec.device.is_gpu for s in self._workers.values() if not s.state and s.last_progress > recently
         )
@@ -118,7 +124,8 @@ class Supervisor:
                 yield worker, worker.collect()
         if time.monotonic() - self._polled >= POLL_SECONDS:
             # Time in which this process was suspended says nothing of the workers.
-            away_seconds, self._polled = max(0, time.monotonic() - self._polled - 4 * POLL_SECONDS), time.monotonic()
+            away_seconds = max(0, time.monotonic() - self._polled - 4 * POLL_SECONDS)
+            self._polled = time.monotonic()
             for worker in self._workers.values():
                 worker.last_progress = min(worker.last_progress + away_seconds, self._polled)
             for worker in awaited.values():
@@ -147,7 +154,8 @@ class Supervisor:
         elif state:
             self._tally(node, has_failed=True)
             state.losses.append(loss)
-            state.node, state.since = node, time.monotonic()
+            state.node = node
+            state.since = time.monotonic()
             faults = sum(each.may_be_own_fault for each in state.losses)
             if faults == MAX_FAULTS or len(state.losses) - faults == MAX_KILLS:
                 return loss
@@ -164,7 +172,8 @@ class Supervisor:
             self._streaks[node] = failures + 1, successes
 
     def _check_start(self, worker: WorkerHandle) -> None:
-        node, is_late = worker.spec.node, time.monotonic() - worker.last_progress > START_SECONDS
+        node = worker.spec.node
+        is_late = time.monotonic() - worker.last_progress > START_SECONDS
         if is_late and not any(other.has_started for other in self._workers.values() if other.spec.node == node):
             self._retire(node, f"No worker started in {START_SECONDS} s. Do other jobs hold its CPUs or GPUs?")
 

@@ -56,7 +56,8 @@ class WorkerHandle:
         if needs not in self.prepared:
             self.prepared.add(needs)
             self.preparing = self.actor.prepare.remote(state.job)
-        self.state, self.awaited = state, self.actor.run.remote(state.job, self.preparing)
+        self.state = state
+        self.awaited = self.actor.run.remote(state.job, self.preparing)
         self.last_progress = self.last_pulse = time.monotonic()
 
     def collect(self) -> Any:
@@ -95,11 +96,14 @@ class WorkerHandle:
             except self.ray.exceptions.RayError:
                 heartbeat = self.heartbeat
             self.last_progress = now if heartbeat != self.heartbeat else self.last_progress
-            self.pulse, self.heartbeat = None, heartbeat
+            self.pulse = None
+            self.heartbeat = heartbeat
         if not self.pulse and now - self.last_pulse > stall_seconds / PULSES_BEFORE_STALL:
-            self.pulse, self.last_pulse = self.actor.heartbeat.remote(), now
+            self.pulse = self.actor.heartbeat.remote()
+            self.last_pulse = now
         if self.preparing and self.ray.wait([self.preparing], timeout=0)[0]:
-            self.preparing, self.last_progress = None, now
+            self.preparing = None
+            self.last_progress = now
         # Loading torch from a cold disk takes a while.
         allowed = max(stall_seconds, START_SECONDS) if self.preparing else stall_seconds
         return now - self.last_progress > allowed

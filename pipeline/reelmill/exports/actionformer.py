@@ -14,10 +14,13 @@ from reelmill.exports.writing import below, write_database
 def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
     annotations = supervised(selection, annotate(selection, features.streams))
-    ids, classes, database = list(annotations.videos), annotations.classes, {}
+    ids = list(annotations.videos)
+    classes = annotations.classes
+    database = {}
     names = selection.flat_names(ids)
     for sample_id, clip in features.clips(ids):
-        video, rows = annotations.videos[sample_id], clip.joined
+        video = annotations.videos[sample_id]
+        rows = clip.joined
         np.save(below(folder, f"features/{names[sample_id]}.npy"), rows)
         actions = [
             {"segment": each.seconds(clip.duration_seconds), "label": each.label, "label_id": classes.index(each.label)}

@@ -57,7 +57,8 @@ def annotate(
     selection: Selection, streams: list[StageStreams], splits: tuple[str, ...] = ("train", "validation", "test")
 ) -> Annotations:
     """The samples that have all the streams, with the splits that `train` would use."""
-    ids, label_source = selection.complete_ids(streams), _label_source(selection.config)
+    ids = selection.complete_ids(streams)
+    label_source = _label_source(selection.config)
     if not label_source.sources and len({sample_id.rpartition("/")[0] for sample_id in ids}) == 1:
         selection.notes.append("There are no labels, so every sample is a test sample without annotations.")
         return Annotations({sample_id: Video("test", "test") for sample_id in ids})

@@ -14,7 +14,8 @@ from reelmill.exports.writing import below, write_database, write_lines
 def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
     annotations = annotate(selection, features.streams, ("train", "test"))
-    names, database = selection.flat_names(list(annotations.videos), r"[\r\n]|^\s|\s$"), {}
+    names = selection.flat_names(list(annotations.videos), r"[\r\n]|^\s|\s$")
+    database = {}
     if len(features.streams) != 2:
         raise UserError("cola takes two stages, RGB and then flow. Name them: --stage rgb_i3d --stage flow_i3d")
     for sample_id, clip in features.snippets(list(names)):

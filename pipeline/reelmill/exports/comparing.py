@@ -32,7 +32,8 @@ class Comparison:
 
 
 def compare(config: Config, stage: str, place: Path) -> Comparison:
-    ours, theirs = Features(config)[stage], _published(config, place)
+    ours = Features(config)[stage]
+    theirs = _published(config, place)
     if ours.kind not in ("features", "arrays"):
         raise UserError(f"compare takes features, but {stage} gives {ours.kind}.")
     lookup = SampleLookup((name, name) for name in theirs)

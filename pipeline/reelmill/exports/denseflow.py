@@ -12,7 +12,8 @@ from reelmill.operators import Operator
 from reelmill.workspace.source_rows import source_rows
 
 # mmaction2 codes flow within this bound, in frames with this short side.
-BOUND_PIXELS, SHORT_SIDE = 20, 256
+BOUND_PIXELS = 20
+SHORT_SIDE = 256
 QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 

@@ -4,13 +4,17 @@ from statistics import median, median_low
 
 from reelmill.exports.matching import Match
 
-SAME, SIMILAR = 0.999, 0.9
+SAME = 0.999
+SIMILAR = 0.9
 
 
 def diagnose(matches: list[Match], cosine: float) -> list[str]:
-    ratio, shift = median(each.rate_ratio for each in matches), median_low(each.shift_rows for each in matches)
-    extra, scale = median_low(e.their_rows - e.our_rows for e in matches), median(each.scale for each in matches)
-    column, is_same_rate = median_low(each.first_column for each in matches), abs(ratio - 1) < 0.02
+    ratio = median(each.rate_ratio for each in matches)
+    shift = median_low(each.shift_rows for each in matches)
+    extra = median_low(e.their_rows - e.our_rows for e in matches)
+    scale = median(each.scale for each in matches)
+    column = median_low(each.first_column for each in matches)
+    is_same_rate = abs(ratio - 1) < 0.02
     is_scaled = abs(scale - 1) > 0.1 and cosine >= SIMILAR
     worse = sum(each.cosine < (SAME if cosine >= SAME else SIMILAR) <= cosine for each in matches)
     least = min(each.cosine for each in matches)

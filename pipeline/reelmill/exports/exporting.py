@@ -26,11 +26,9 @@ def export(config: Config, format_name: str, folder: Path, stages: Sequence[str]
         raise UserError(f'There is no format "{format_name}". {suggestion(format_name, EXPORTERS)}')
     if folder.is_file() or names_in(folder):
         raise UserError(f"{folder} exists and is not an empty folder. Name a new one, so that nothing is overwritten.")
-    selection, draft, existed = (
-        Selection(config, format_name.lower(), list(stages), folder.resolve(), full_names),
-        None,
-        folder.exists(),
-    )
+    selection = Selection(config, format_name.lower(), list(stages), folder.resolve(), full_names)
+    draft = None
+    existed = folder.exists()
     try:
         # Inside the folder, which may be a mount point or the working directory.
         (draft := temporary_name(folder / "export")).mkdir()

@@ -25,7 +25,8 @@ def export(selection: Selection, folder: Path) -> None:
 
 def _add(group: h5py.Group, stream: Stream, is_picture: bool) -> None:
     options = {"compression": "gzip", "chunks": (1, *stream.shape[1:])} if is_picture else {}
-    data, row = group.create_dataset("data", stream.shape, stream[:1].data.dtype, **options), 0
+    data = group.create_dataset("data", stream.shape, stream[:1].data.dtype, **options)
+    row = 0
     for rows in stream.blocks():
         data[row : row + len(rows)] = rows.data
         row += len(rows)

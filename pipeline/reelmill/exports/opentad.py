@@ -16,9 +16,12 @@ SUBSETS = {"train": "training", "test": "validation", "validation": "held_out"}
 def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
     annotations = supervised(selection, annotate(selection, features.streams))
-    names, database = selection.flat_names(list(annotations.videos)), {}
+    names = selection.flat_names(list(annotations.videos))
+    database = {}
     for sample_id, clip in features.clips(list(names)):
-        video, rows, frames = annotations.videos[sample_id], clip.joined, round(clip.duration_seconds * clip.fps)
+        video = annotations.videos[sample_id]
+        rows = clip.joined
+        frames = round(clip.duration_seconds * clip.fps)
         np.save(below(folder, f"features/{names[sample_id]}.npy"), rows)
         database[names[sample_id]] = {
             "subset": SUBSETS[video.role],

@@ -20,7 +20,8 @@ def export(selection: Selection, folder: Path) -> None:
             f"{frame.stage}. Give it a `decode` stage as its input."
         )
     annotations = annotate(selection, [streams])
-    names, numbers = selection.flat_names(list(annotations.videos)), class_numbers(selection, annotations)
+    names = selection.flat_names(list(annotations.videos))
+    numbers = class_numbers(selection, annotations)
     items = [
         {"frame_dir": name, "label": numbers[sample_id], **_keypoints(streams[sample_id], sample_id)}
         for sample_id, name in selection.each(names.items(), len(names))

@@ -66,7 +66,8 @@ class Selection:
 
     def complete_ids(self, streams: list[StageStreams]) -> list[str]:
         """The samples that have all these streams. The others are named."""
-        ids, names = set.intersection(*map(set, streams)), " and ".join(stream.name for stream in streams)
+        ids = set.intersection(*map(set, streams))
+        names = " and ".join(stream.name for stream in streams)
         if not ids:
             raise UserError(f"No sample has {names}. Run `reelmill run`, and then `status` or `verify`.")
         self.leave_out(set().union(*(stream.samples for stream in streams)) - ids, f"without {names}")

@@ -50,7 +50,8 @@ class TimedFeatures:
     selection: Selection
 
     def __post_init__(self) -> None:
-        self.streams, config = self.selection.streams(FEATURE_KINDS, most=2), self.selection.config
+        self.streams = self.selection.streams(FEATURE_KINDS, most=2)
+        config = self.selection.config
         self.timing, *others = (_timing_of(config, stream) for stream in self.streams)
         if any(other[:2] != self.timing[:2] for other in others):
             raise self.refusal("one window and stride in all its stages", "Give them the same `window` and `stride`")
@@ -117,7 +118,8 @@ def _timing_of(config: Config, streams: StageStreams) -> Timing:
     size = stride = 1
     for window in (stage.operator.sliding_window() for stage in later if isinstance(stage.operator, Transform)):
         # A centred or repeating window's row is timed like one row of its input.
-        size, stride = size + (window.size - 1) * stride * (window.edges == "drop"), stride * window.stride
+        size += (window.size - 1) * stride * (window.edges == "drop")
+        stride = stride * window.stride
     return Timing(size, stride, has_frames=True)
 
 

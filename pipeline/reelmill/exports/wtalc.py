@@ -18,7 +18,8 @@ def export(selection: Selection, folder: Path) -> None:
     features = TimedFeatures(selection)
     annotations = annotate(selection, features.streams, tuple(SUBSETS))
     names = selection.flat_names(list(annotations.videos), r"\s")
-    rows, durations = [], []
+    rows = []
+    durations = []
     for _, clip in features.snippets(list(names)):
         rows.append(clip.joined)
         durations.append(clip.duration_seconds)

@@ -19,7 +19,9 @@ def coverage(store: Store, key: str, contents: set[str]) -> Coverage | None:
     for content in sorted(contents)[:MAX_SAMPLES]:
         absence = store.read_absence(key, content)
         if tally := (absence or open_stream(store.stream(key, content)).provenance).get("coverage"):
-            valid, seen, samples = valid + tally[0], seen + tally[1], samples + 1
+            valid += tally[0]
+            seen += tally[1]
+            samples += 1
         elif not absence:
             return None
     return Coverage(round(100 * valid / seen, 1), samples) if seen else None

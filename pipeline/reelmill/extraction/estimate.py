@@ -38,13 +38,17 @@ class Estimate:
 
 def probe(plan: Plan) -> Estimate:
     """Nothing is stored. Each stage's cost per second of video is multiplied by the seconds that it has left."""
-    stages, allocation = plan.ready_stages(), allocate(plan.run_settings, len(plan.jobs))
+    stages = plan.ready_stages()
+    allocation = allocate(plan.run_settings, len(plan.jobs))
     jobs = random.Random(0).sample(plan.jobs, len(plan.jobs))
-    costs, covered_seconds, probed = Costs(), dict.fromkeys(stages, 0.0), Counter[str]()
+    costs = Costs()
+    covered_seconds = dict.fromkeys(stages, 0.0)
+    probed = Counter[str]()
     with tempfile.TemporaryDirectory() as scratch:
         worker = Worker(stages, plan.store, allocation.device, output=Store(Path(scratch)))
         warm: set[str] = set()
-        lengths, reasons = [], list[str]()
+        lengths = []
+        reasons = list[str]()
         for job in _readable(plan, jobs, Path(scratch)):
             if all(probed[name] >= PROBED_JOBS for name in job.stages):
                 continue
@@ -108,5 +112,6 @@ def _length(plan: Plan, job: Job) -> float | None:
             open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
         )
         return source.get("duration_seconds")
-    assert isinstance(first.operator, Source) and job.item.path
+    assert isinstance(first.operator, Source)
+    assert job.item.path
     return None if job.item.packed else first.operator.duration_seconds(job.item.path)

@@ -51,8 +51,11 @@ class WindowFeed:
             data = self._compute(windows)
             expected = len(windows)
             if isinstance(data, Selection):
-                self.dropped_rows, self._absence = (self.dropped_rows or 0) + int((~data.kept).sum()), data.reason
-                columns, expected, data = [column[data.kept] for column in columns], data.kept.sum(), data.data
+                self.dropped_rows = (self.dropped_rows or 0) + int((~data.kept).sum())
+                self._absence = data.reason
+                columns = [column[data.kept] for column in columns]
+                expected = data.kept.sum()
+                data = data.data
             if len(data) != expected:
                 raise ValueError(f"the operator gave {len(data)} rows for {expected} windows")
             if len(columns[0]) > len(data):
@@ -67,7 +70,8 @@ class WholeFeed:
 
     def __init__(self, operator: WholeStream, input_type: StreamType, facts: Facts) -> None:
         self._input_type = input_type
-        self._operator, self._facts = operator, facts
+        self._operator = operator
+        self._facts = facts
         self._blocks: list[Rows] = []
 
     def push(self, rows: Rows) -> Iterator[Rows]:

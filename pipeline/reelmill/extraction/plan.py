@@ -237,7 +237,7 @@ def _outdated(plan: Plan, catalog: Catalog, stages: list[ResolvedStage]) -> dict
     at_hand = {item.content for item in catalog.items.values() if item.path}
     doubtful -= at_hand
     plan.unchecked_ids |= {sample_id for sample_id, item in catalog.items.items() if item.content in doubtful}
-    return {
-        key: {content: reason for content, reason in each.outdated.items() if content in at_hand}
-        for key, each in notes.items()
-    }
+    outdated = {}
+    for key, each in notes.items():
+        outdated[key] = {content: reason for content, reason in each.outdated.items() if content in at_hand}
+    return outdated

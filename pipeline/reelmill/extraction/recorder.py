@@ -29,7 +29,9 @@ class RunResult:
 
 class RunRecorder:
     def __init__(self, plan: Plan, result: RunResult) -> None:
-        self._plan, self._result, self.log = plan, result, RunLog(plan.store)
+        self._plan = plan
+        self._result = result
+        self.log = RunLog(plan.store)
         self._losses: set[Failure] = set()
         self._suspects: list[tuple[str, str, Failure]] = []
         self._successes = self._losses_in_a_row = 0
@@ -43,7 +45,9 @@ class RunRecorder:
         return JobResult(dict.fromkeys(missing, failure), details=[lost.detail] if lost.detail else [])
 
     def record(self, file: FileState) -> None:
-        plan, job, result = self._plan, file.job, file.result
+        plan = self._plan
+        job = file.job
+        result = file.result
         self._result.costs.add(result.costs)
         was_failed = job.sample_ids[0] in plan.retrying
         with plan.store.writing():
@@ -56,7 +60,8 @@ class RunRecorder:
                     plan.store.failure(*place).unlink(missing_ok=True)
         names = ", ".join(job.sample_ids)
         if not result.failures:
-            self._successes, self._losses_in_a_row = self._successes + 1, 0
+            self._successes += 1
+            self._losses_in_a_row = 0
             self.log.write(f"done {names} in {sum(result.costs.seconds.values()):.1f} s")
             return
         reason = "; ".join(dict.fromkeys(failure.reason for failure in result.failures.values()))
@@ -71,12 +76,14 @@ class RunRecorder:
 
     def close(self) -> None:
         """A crash or a stall is a file's own only where other files work."""
-        plan, result = self._plan, self._result
+        plan = self._plan
+        result = self._result
         suspects = len({content for _, content, _ in self._suspects})
         if (self._successes or result.cached) and suspects <= max(FEW_LOSSES, self._successes):
             with plan.store.writing():
                 for key, content, failure in self._suspects:
                     record_failure(plan.store, key, content, failure._replace(is_lasting=True))
-        result.computed, result.log = len(plan.pending_ids - result.failed.keys()), self.log.path
+        result.computed = len(plan.pending_ids - result.failed.keys())
+        result.log = self.log.path
         self.log.write(f"{result.computed} computed, {result.cached} cached, {len(result.failed)} failed.")
         self.log.summarise(result.costs)

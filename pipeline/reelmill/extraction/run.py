@@ -55,7 +55,8 @@ def _compute(
     inline: bool,
     address: str | None,
 ) -> None:
-    settings, sizes = plan.run_settings, [job.item.stamp.size_bytes for job in plan.jobs]
+    settings = plan.run_settings
+    sizes = [job.item.stamp.size_bytes for job in plan.jobs]
     store = stack.enter_context(leased(plan.store, plan.keys.values()))
     scratch = stack.enter_context(_scratch_folder(plan, store))
     make_worker = partial(Worker, stages, store, segment_rows=settings.segment_frames)

@@ -37,9 +37,14 @@ class Schedule:
         total_bytes: int,
     ) -> None:
         """`jobs` can start at once, and the stager has the others. `devices` gives each worker's, as of now."""
-        self._fresh, self._stager, self._stages = deque(jobs), stager, stages
-        self._segment_rows, self._devices, self._unfinished_bytes = segment_rows, devices, total_bytes
-        self._for_anyone, self._for_gpus = deque[Job](), deque[Job]()
+        self._fresh = deque(jobs)
+        self._stager = stager
+        self._stages = stages
+        self._segment_rows = segment_rows
+        self._devices = devices
+        self._unfinished_bytes = total_bytes
+        self._for_anyone = deque[Job]()
+        self._for_gpus = deque[Job]()
         self._files: dict[Job, FileState] = {}
 
     def waiting(self) -> int:
@@ -78,8 +83,10 @@ class Schedule:
         return file
 
     def _begin_next(self, file: FileState) -> None:
-        stages, failures = self._stages, file.result.failures
-        join, file.join = file.join, None
+        stages = self._stages
+        failures = file.result.failures
+        join = file.join
+        file.join = None
         if join and (whole := [name for name in join.stored(stages) if name not in failures]):
             self._add(file, join.only(whole, stages))
             return

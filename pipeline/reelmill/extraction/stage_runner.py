@@ -57,7 +57,8 @@ class StageRunner:
     """One stage of a job. When it fails its consumers fail too, and other branches go on."""
 
     def __init__(self, context: JobContext, name: str) -> None:
-        self._context, self._stage = context, context.stages[name]
+        self._context = context
+        self._stage = context.stages[name]
         self._is_computed = name in context.job.stages
         self._is_written = self._is_computed and self._stage.is_stored
         self._consumers = [
@@ -114,7 +115,8 @@ class StageRunner:
             with self._clock():
                 rows = self._record(rows)
         self._context.beat()
-        operator, converted = self._stage.operator, None
+        operator = self._stage.operator
+        converted = None
         for consumer in self._consumers:
             assert isinstance(consumer._stage.operator, Consumer)
             if operator.gives in consumer._stage.operator.takes:
@@ -125,7 +127,8 @@ class StageRunner:
 
     def _record(self, rows: Rows) -> Rows:
         """Write the rows, and return exactly what reading them back would give."""
-        store, operator = self._context.store, self._stage.operator
+        store = self._context.store
+        operator = self._stage.operator
         bound = operator.int8_bound(rows.data.shape[1:])
         if bound:
             rows = replace(rows, data=quantise(rows.data, bound))
@@ -176,7 +179,8 @@ class StageRunner:
         return not self._is_over and (wants_more or any(consumer._is_wanted() for consumer in self._consumers))
 
     def _segment_writer(self) -> SegmentWriter | None:
-        context, stage = self._context, self._stage
+        context = self._context
+        stage = self._stage
         if not self._is_written or not (segments := context.job.segments):
             return None
         parts = SegmentFiles(context.store, stage.key, context.job.item.content)

@@ -10,7 +10,8 @@ from pathlib import Path
 from reelmill.extraction.jobs import Job, ResolvedStage
 from reelmill.sources.unpacking import archive_order, unpacked_items
 
-MIN_FILES, FILES_A_WORKER = 8, 3
+MIN_FILES = 8
+FILES_A_WORKER = 3
 
 
 def is_packed(job: Job, stages: dict[str, ResolvedStage]) -> bool:
@@ -36,10 +37,12 @@ class Stager:
 
     def __init__(self, jobs: list[Job], folder: Path, most_bytes: float) -> None:
         self.left = len(jobs)
-        self._most_bytes, self._most_files = most_bytes, MIN_FILES
+        self._most_bytes = most_bytes
+        self._most_files = MIN_FILES
         self._ready: deque[Job | Exception] = deque()
         self._held: dict[Path, int] = {}
-        self._changed, self._is_stopped = threading.Condition(), False
+        self._changed = threading.Condition()
+        self._is_stopped = False
         self._thread = threading.Thread(target=self._unpack, args=(jobs, folder), daemon=True)
         self._thread.start()
 

@@ -45,15 +45,14 @@ class Summary:
 
     @classmethod
     def of(cls, plan: Plan) -> "Summary":
-        counts_by_stage = {
-            name: StageCounts(
+        counts_by_stage = {}
+        for name, stage in plan.stages.items():
+            counts_by_stage[name] = StageCounts(
                 plan.config.stages[name].op,
                 stage.key,
                 stage.is_stored,
                 *(plan.counts[name][state] for state in ("cached", "to do", "failed", "absent")),
             )
-            for name, stage in plan.stages.items()
-        }
         counts = len(plan.samples), len(plan.cached_ids), len(plan.pending_ids)
         return cls(*counts, plan.retrying | plan.failed, counts_by_stage, plan.notes(), plan.outdated)
 

@@ -40,7 +40,10 @@ class Worker:
         output: Store | None = None,
     ) -> None:
         """With `segment_rows`, a long job is handed back to be cut up. Results go to `output`, or to `store`."""
-        self._stages, self._store, self._device, self._output = stages, store, device, output or store
+        self._stages = stages
+        self._store = store
+        self._device = device
+        self._output = output or store
         self._segment_rows = segment_rows
         # Rises whenever anything gets done. A supervisor watches it.
         self.heartbeat = 0
@@ -58,7 +61,8 @@ class Worker:
     def run(self, job: Job, limit_seconds: float = np.inf) -> JobResult:
         """A sample's faults come back in the result. Those that no sample is to blame for are raised."""
         self.prepare(job)
-        result, self._next_result = self._next_result, JobResult()
+        result = self._next_result
+        self._next_result = JobResult()
         if job.is_join:
             self._join(job, result)
             return result
@@ -86,7 +90,8 @@ class Worker:
 
     def _drive(self, job: Job, root: str, result: JobResult, limit_seconds: float) -> None:
         facts: Facts = {"name": job.item.name, "content": job.item.content}
-        firsts, is_source = first_rows(job, self._stages), root in job.stages
+        firsts = first_rows(job, self._stages)
+        is_source = root in job.stages
         confirm = partial(_check_unchanged, job.item) if is_source else lambda: None
         context = JobContext(
             job,
@@ -112,7 +117,8 @@ class Worker:
     def _join(self, job: Job, result: JobResult) -> None:
         started = time.perf_counter()
         for stage in (self._stages[name] for name in job.stored(self._stages)):
-            parts, problem = SegmentFiles(self._store, stage.key, job.item.content), "some of its segments are missing"
+            parts = SegmentFiles(self._store, stage.key, job.item.content)
+            problem = "some of its segments are missing"
             if parts.hold(0, None) and not self._is_done(job, stage.name):
                 try:
                     parts.join(stage.recipe, stage.encoding, self._beat)
@@ -145,7 +151,8 @@ class Worker:
 
     def _read_source(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
         source = self._stages[name].operator
-        assert isinstance(source, Source) and item.path
+        assert isinstance(source, Source)
+        assert item.path
         try:
             # It could not be copied out of its archive.
             if item.packed:

@@ -15,7 +15,8 @@ from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATO
 
 TIME_ROLES = ("start", "end", "duration")
 UNITS_BY_PRECISION = ("seconds", "milliseconds", "microseconds", "minutes", "frames")
-YES, NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
+YES = ("1", "1.0", "true", "yes", "y")
+NO = ("0", "0.0", "false", "no", "n")
 
 # Larger numbers are dates.
 NUMBER = r"\d{1,8}([.,]\d+)?"

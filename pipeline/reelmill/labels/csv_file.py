@@ -139,10 +139,9 @@ def _grouped(entries: list[Entry], columns: Columns, used: list[int]) -> list[En
         for prefix, column in zip(prefixes, used, strict=True):
             if row.cells[column]:
                 groups[entry.video].add(prefix + row.cells[column])
-    shared = {video: (min(names), frozenset(names) - {min(names)}) for video, names in groups.items()}
-    return [
-        replace(entry, group=shared[entry.video][0], other_groups=shared[entry.video][1])
-        if entry.video in shared
-        else entry
-        for entry in entries
-    ]
+    grouped = []
+    for entry in entries:
+        if names := groups[entry.video]:
+            entry = replace(entry, group=min(names), other_groups=frozenset(names) - {min(names)})
+        grouped.append(entry)
+    return grouped

@@ -9,7 +9,8 @@ from reelmill.labels.entry import Entry
 from reelmill.sources.catalog import Item
 
 # Content that more samples share than both of these is a placeholder, such as zeros for no sound, and not a copy.
-MAX_COPIES, MAX_COPIED_SHARE = 10, 0.1
+MAX_COPIES = 10
+MAX_COPIED_SHARE = 0.1
 
 
 def shared_files(entries: list[Entry], sources: Sequence[Mapping[str, Item]]) -> list[tuple[int, tuple[int, str]]]:

@@ -24,6 +24,10 @@ class Reading:
     @classmethod
     def of(cls, config: Config) -> "Reading":
         experiments = config.experiments.values()
-        names = [name for each in experiments for name in (each.train_split, each.test_split) if name]
+        names = []
+        for each in experiments:
+            for name in (each.train_split, each.test_split):
+                if name:
+                    names.append(name)
         has_class_lists = any(isinstance(each, Classification) and each.multi_label for each in experiments)
         return cls(config.label_columns, config.label_fps, frozenset(map(split_name, names)), has_class_lists)

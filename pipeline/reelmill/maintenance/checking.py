@@ -16,13 +16,14 @@ BLOCK_CHUNKS = 64
 def loose_files(folder: Path) -> list[Path]:
     """Those that reelmill made in a stage's folder of streams or of failures."""
     groups = [folder / name for name in sorted(names_in(folder)) if len(name) == 2 and (folder / name).is_dir()]
-    return [
-        group / name
-        for group in groups
-        if not group.is_symlink()
-        for name in sorted(names_in(group))
-        if FILE_NAME.fullmatch(name) and name.startswith(group.name)
-    ]
+    files = []
+    for group in groups:
+        if group.is_symlink():
+            continue
+        for name in sorted(names_in(group)):
+            if FILE_NAME.fullmatch(name) and name.startswith(group.name):
+                files.append(group / name)
+    return files
 
 
 def damage_in(file: Path | Entry) -> str | None:

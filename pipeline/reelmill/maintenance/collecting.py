@@ -38,24 +38,32 @@ class Collected:
 
 
 def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -> Collected:
-    store, result = Store(config.store), Collected(deleted=delete)
+    store = Store(config.store)
+    result = Collected(deleted=delete)
     if not store.root.is_dir():
         raise UserError(f"There is no store {store.root}. Run `reelmill run` first.")
     # Before their users are looked up, so that a stage that starts meanwhile is not among them.
-    keys, forgotten = store.stage_keys(), forgotten_usages(config, forget)
-    users, found = users_by_key(config, forgotten), dict[str, list[Path]]()
+    keys = store.stage_keys()
+    forgotten = forgotten_usages(config, forget)
+    users = users_by_key(config, forgotten)
+    found = dict[str, list[Path]]()
     stale_keys = {}
     for key in keys:
         title = f"{_describe(store, key)} ({key[:12]})"
         if key not in users:
-            found[title], stale_keys[title] = _stage_files(store, key), key
+            found[title] = _stage_files(store, key)
+            stale_keys[title] = key
         elif str(config.path) not in users[key]:
             result.kept[title] = users[key]
     idle = [key for key in keys if key in users and "a running job" not in users[key]]
     found["segments of finished streams"] = [path for key in idle for path in _parts(store, key, only_finished=True)]
     found["temporary, damaged and outdated files"] = list(_leftovers(store))
     dead = [lease.folder for lease in leases(store) if not lease.is_alive]
-    unfinished = [Path(parent, name) for folder in dead for parent, _, names in os.walk(folder) for name in names]
+    unfinished = []
+    for folder in dead:
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                unfinished.append(Path(parent, name))
     for what, paths in (found | {"unfinished files of killed runs": unfinished}).items():
         if paths:
             result.stale.append(Garbage(what, len(paths), sum(map(_size_bytes, paths))))
@@ -64,7 +72,8 @@ def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -
             for what, paths in found.items():
                 # Listing a large store takes minutes, and someone may have begun to use the stage since.
                 if what in stale_keys and (late := users_by_key(config, forgotten).get(stale_keys[what])):
-                    result.stale, result.kept[what] = [each for each in result.stale if each.what != what], late
+                    result.stale = [each for each in result.stale if each.what != what]
+                    result.kept[what] = late
                 else:
                     _delete(store, paths)
             _delete(store, [usage.path(store) for usage in forgotten])

@@ -43,7 +43,8 @@ def pack(store: Store) -> Packed:
 def _groups(folder: Path) -> Iterator[list[Path]]:
     packs = [path for path in packs_in(folder) if path.stat().st_size < MAX_PACK_BYTES // 4 and read_index(path)]
     loose = [path for path in loose_files(folder) if path.stat().st_size <= MAX_FILE_BYTES]
-    groups, size_bytes = [list[Path]()], 0
+    groups = [list[Path]()]
+    size_bytes = 0
     for path in packs + loose:
         if (size_bytes := size_bytes + path.stat().st_size) > MAX_PACK_BYTES:
             groups.append([])

@@ -16,7 +16,8 @@ from reelmill.workspace.usage import Usage, place_of, read_usages
 
 def forgotten_usages(config: Config, forget: Sequence[Path]) -> list[Usage]:
     store = Store(config.store)
-    usages, places = read_usages(store), {place_of(path, store): path for path in forget}
+    usages = read_usages(store)
+    places = {place_of(path, store): path for path in forget}
     if unknown := [path for place, path in places.items() if all(usage.config != place for usage in usages)]:
         known = sorted({str((store.root.resolve() / usage.config).resolve()) for usage in usages})
         raise UserError(f"{listing(unknown)} has not used this store. These have: {listing(known) or 'none'}.")
@@ -25,7 +26,8 @@ def forgotten_usages(config: Config, forget: Sequence[Path]) -> list[Usage]:
 
 def users_by_key(config: Config, forgotten: list[Usage]) -> dict[str, list[str]]:
     """A key is in use if a config has it now, if another had it when it last ran, or if a running job has it."""
-    store, users = Store(config.store), defaultdict(list)
+    store = Store(config.store)
+    users = defaultdict(list)
     own = place_of(config.path, store), list(config.overrides)
     keys, unresolved = _current_keys(config)
     usages = [usage for usage in read_usages(store) if usage not in forgotten]
@@ -59,7 +61,9 @@ def _title(store: Store, usage: Usage) -> str:
 
 def _current_keys(config: Config) -> tuple[set[str], set[str]]:
     """Also the stages whose weights cannot be identified."""
-    recipes, keys, unresolved = Recipes(config, StageManifest(Store(config.store), config.folder)), set(), set()
+    recipes = Recipes(config, StageManifest(Store(config.store), config.folder))
+    keys = set()
+    unresolved = set()
     for name in config.stages:
         try:
             keys |= {recipes.recipe(name).key, recipes.stored_key(name)}

@@ -30,7 +30,8 @@ class Verified:
 
 def verify(config: Config) -> Verified:
     """Every stream in the store, whichever config made it."""
-    store, result = Store(config.store), Verified()
+    store = Store(config.store)
+    result = Verified()
     if not store.root.is_dir():
         raise UserError(f"There is no store {store.root}. Run `reelmill run` first.")
     for key in store.stage_keys():
@@ -67,7 +68,8 @@ def _damaged_among(files: Sequence[Path | Entry]) -> dict[Path | Entry, str]:
 
 def _names(config: Config, key: str) -> dict[str, str]:
     """By content."""
-    features, names = Features(config), dict[str, str]()
+    features = Features(config)
+    names = dict[str, str]()
     for stage in features:
         with suppress(UserError):
             if features[stage].key == key:

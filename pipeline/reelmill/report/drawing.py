@@ -48,7 +48,8 @@ def skeleton_painter(points: np.ndarray, is_seen: np.ndarray) -> Callable[[np.nd
     limbs = limbs_of(layout, points) if layout else []
 
     def paint(ground: np.ndarray, row: int) -> np.ndarray:
-        picture, width = ground.copy(), max(1, round(len(ground) / 130))
+        picture = ground.copy()
+        width = max(1, round(len(ground) / 130))
         for person, (joints, seen) in enumerate(zip(points[row], is_seen[row], strict=True)):
             at = (joints.clip(-1e5, 1e5) * 2**SHIFT_BITS).astype(int).tolist()
             colour = PEOPLE_COLOURS[person % len(PEOPLE_COLOURS)]

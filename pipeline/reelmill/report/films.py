@@ -12,8 +12,10 @@ import numpy as np
 
 from reelmill.streams import Rows
 
-HEIGHT, MAX_WIDTH = 256, 640
-MAX_FRAMES, MAX_FPS = 3000, 30
+HEIGHT = 256
+MAX_WIDTH = 640
+MAX_FRAMES = 3000
+MAX_FPS = 30
 MILLISECOND = Fraction(1, 1000)
 
 
@@ -31,7 +33,8 @@ class Span(NamedTuple):
 
 def shown_rows(blocks: Iterable[Rows], span: Span) -> Iterator[tuple[float, np.ndarray]]:
     """The start and the data of the rows within the span. A long one is thinned."""
-    step, last = max(1 / MAX_FPS, span.seconds / MAX_FRAMES), -math.inf
+    step = max(1 / MAX_FPS, span.seconds / MAX_FRAMES)
+    last = -math.inf
     for rows in blocks:
         for start, end, data in zip(rows.start_seconds.tolist(), rows.end_seconds, rows.data, strict=True):
             if start >= span.end_seconds:
@@ -43,7 +46,9 @@ def shown_rows(blocks: Iterable[Rows], span: Span) -> Iterator[tuple[float, np.n
 
 def film(pictures: Iterable[tuple[float, np.ndarray]], span: Span) -> bytes:
     """Its clock starts with the span. Empty without pictures."""
-    buffer, stream, last_pts = io.BytesIO(), None, -1
+    buffer = io.BytesIO()
+    stream = None
+    last_pts = -1
     with av.open(buffer, "w", format="webm") as container:
         for seconds, picture in pictures:
             if stream is None:
@@ -56,7 +61,8 @@ def film(pictures: Iterable[tuple[float, np.ndarray]], span: Span) -> bytes:
             how = cv2.INTER_AREA if len(picture) > height else cv2.INTER_LINEAR
             frame = av.VideoFrame.from_ndarray(cv2.resize(picture, (width, height), interpolation=how))
             last_pts = max(round((seconds - span.start_seconds) * 1000), last_pts + 1) if last_pts >= 0 else 0
-            frame.pts, frame.time_base = last_pts, MILLISECOND
+            frame.pts = last_pts
+            frame.time_base = MILLISECOND
             container.mux(stream.encode(frame))
         if stream:
             container.mux(stream.encode())

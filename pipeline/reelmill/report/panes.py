@@ -76,7 +76,8 @@ class Panes:
 
     def _skeleton(self, stage: str, stream: Stream, points: np.ndarray, is_seen: np.ndarray) -> Pane:
         seen = points[is_seen] if is_seen.any() else np.zeros((1, 2))
-        middle, reach = (seen.min(axis=0) + seen.max(axis=0)) / 2, 1.15 * np.ptp(seen, axis=0).max() or 1
+        middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
+        reach = 1.15 * np.ptp(seen, axis=0).max() or 1
         paint = drawing.skeleton_painter(((points - middle) / reach + 0.5) * HEIGHT, is_seen)
         ground = np.full((HEIGHT, HEIGHT, 3), drawing.GROUND, np.uint8)
         starts = (start for start, _ in shown_rows(stream.blocks(), self.span))

@@ -67,8 +67,10 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
     design = record.design
     localizers = saved_localizers(saved, record)
     video = Videos([features[spec.name] for spec in design.inputs], design, [sample_id])[0]
-    (rows, scores), found = mean_activations(localizers, video), find_segments(localizers, video)
-    classes, truth = record.classes, _truth(config, features, experiment, sample_id)
+    rows, scores = mean_activations(localizers, video)
+    found = find_segments(localizers, video)
+    classes = record.classes
+    truth = _truth(config, features, experiment, sample_id)
     ranked = [classes[n] for n in np.argsort(-scores) if scores[n] >= min(SHOWN_SCORE, scores.max())]
     # Each point is the highest of its rows, so that thinning hides no short action.
     firsts = np.arange(0, len(rows), len(rows) // (4 * COLUMNS) + 1)
@@ -83,7 +85,8 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
 
 
 def _truth(config: Config, features: Features, experiment: str, sample_id: str) -> dict[str, list[Bar]]:
-    settings, truth = config.experiments[experiment], dict[str, list[Bar]]()
+    settings = config.experiments[experiment]
+    truth = dict[str, list[Bar]]()
     names = {key: item.name for key, item in features[settings.inputs[0]].samples.items()}
     for entry in load_labels(
         settings.labels or config.labels, config.folder, names, True, Reading.of(config)

@@ -24,20 +24,24 @@ MAX_NAME_LENGTH = 150
 
 
 def write_view(config: Config, sample: str, page: Path | None, start_seconds: float, end_seconds: float | None) -> Path:
-    features, notes = Features(config), list[str]()
+    features = Features(config)
+    notes = list[str]()
     sample_id, streams = _find(features, sample, notes)
     plain_name = re.sub(r"[^\w.-]", "_", sample_id)[-MAX_NAME_LENGTH:]
     page = page or config.path.parent / "views" / f"{plain_name}.html"
     _check_replaceable(page)
     span = _span(streams, start_seconds, end_seconds)
     items = {s.name: features[name].samples[sample_id] for name in streams for s in chain_to(name, config.stages)}
-    panes, strips, drawer = list[Pane](), [], Panes(config, span, items, sample_id)
+    panes = list[Pane]()
+    strips = []
+    drawer = Panes(config, span, items, sample_id)
     # Several stages may decode one file, and it is shown once.
     sources = {
         (config.stages[name].op, items[name].content): name for name in reversed(items) if not config.stages[name].input
     }
     for name, stage in config.stages.items():
-        kind, stream = stage.operator.gives, streams.get(name)
+        kind = stage.operator.gives
+        stream = streams.get(name)
         with _noting(notes):
             if kind in ("frames", "depth"):
                 panes += [drawer.frames(name)] if name in sources.values() or (stage.input and stream) else []
@@ -77,7 +81,8 @@ def _noting(notes: list[str]) -> Iterator[None]:
 
 
 def _find(features: Features, sample: str, notes: list[str]) -> tuple[str, dict[str, Stream]]:
-    stages, streams = [], {}
+    stages = []
+    streams = {}
     for name in features:
         with _noting(notes):
             stages.append(features[name])

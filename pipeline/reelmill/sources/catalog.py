@@ -71,7 +71,8 @@ class Scanner:
     def scan(self, entries: list[str], folder: Path) -> Catalog:
         for entry in entries:
             self._find(entry, folder)
-        catalog, changed = Catalog({}, ignored=self.discovery.ignored), {}
+        catalog = Catalog({}, ignored=self.discovery.ignored)
+        changed = {}
         results: dict[str, Item | str] = {}
         for sample_id, file in assign_ids(self.discovery.files).items():
             if result := self._archived[file] if file.packed else self._remembered(sample_id, file):
@@ -91,8 +92,10 @@ class Scanner:
         return catalog
 
     def _find(self, entry: str, folder: Path) -> None:
-        discovery, path = self.discovery, folder / user_path(entry)
-        files_before, archives_before = len(discovery.files), len(discovery.archives)
+        discovery = self.discovery
+        path = folder / user_path(entry)
+        files_before = len(discovery.files)
+        archives_before = len(discovery.archives)
         try:
             members = self.container.members(path) if self.container and path.is_file() else None
         except (SampleError, OSError) as error:
@@ -111,7 +114,8 @@ class Scanner:
 
     def _add_members(self, archives: list[FoundArchive], loose: list[FoundFile]) -> None:
         """An archive often lies beside its own unpacked files, and they must not count twice."""
-        namesakes, by_stamp = defaultdict(list), self._contents_by_stamp() if loose else {}
+        namesakes = defaultdict(list)
+        by_stamp = self._contents_by_stamp() if loose else {}
         for file in loose:
             with suppress(OSError):
                 namesakes[file.path.name, file.path.stat().st_size].append(file.path)
@@ -123,7 +127,9 @@ class Scanner:
 
         indexes = _in_threads(self.index_of, [found.archive for found in archives], HASHING_THREADS)
         for (archive, own_name, source), index in zip(archives, indexes, strict=True):
-            path, stamp, archived = archive.parts[0], archive.stamp(), dict[FoundFile, Item | str]()
+            path = archive.parts[0]
+            stamp = archive.stamp()
+            archived = dict[FoundFile, Item | str]()
             renamed = partial(unpacked_name, own_name) if own_name else str
             self.discovery.ignored += index.ignored
             for name, (place, size_bytes, content) in index.members.items():

@@ -56,12 +56,14 @@ class Discovery:
     ignored: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self._finder, self._first_parts = ArchiveFinder(), set[Path]()
+        self._finder = ArchiveFinder()
+        self._first_parts = set[Path]()
         self._real_skip = self.skip.resolve()
 
     def add(self, entry: str, folder: Path) -> None:
         """Add a folder, a file, an archive, a list file or a glob."""
-        path, root = folder / user_path(entry), fixed_part(entry, folder)
+        path = folder / user_path(entry)
+        root = fixed_part(entry, folder)
         source = (path.parent if path.is_file() else root).resolve().name
         if path.is_dir():
             self._add_samples_among(self._walk(path, "", frozenset()), source)
@@ -113,7 +115,8 @@ class Discovery:
         if self.finds_image_folders and image_series(entry.name for entry in entries):
             yield _Path(folder, name, is_image_folder=True)
         for entry in entries:
-            path, inner_name = folder / entry.name, f"{name}/{entry.name}" if name else entry.name
+            path = folder / entry.name
+            inner_name = f"{name}/{entry.name}" if name else entry.name
             if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
                 yield _Path(path, inner_name)
             elif not entry.name.startswith(".") and entry.name != "lost+found":
@@ -121,7 +124,8 @@ class Discovery:
 
     def _add_samples_among(self, paths: Iterator[_Path], source: str) -> None:
         """Folders of images count only where there is nothing else. Beside videos they are thumbnails, or the like."""
-        image_folders, count_before = [], len(self.files)
+        image_folders = []
+        count_before = len(self.files)
         for found in paths:
             if found.is_image_folder:
                 image_folders.append(found)

@@ -17,19 +17,19 @@ def normalised(name: str) -> str:
 
 def assign_ids(files: list[FoundFile]) -> dict[str, FoundFile]:
     """An id is the name without its extension. Files that would share one gain their source's name, or keep it."""
-    files = list(
-        {
-            (os.path.normpath(file.path), file.member, file.packed and file.name): file for file in reversed(files)
-        }.values()
-    )[::-1]
+    distinct: dict[tuple[object, ...], FoundFile] = {}
+    for file in reversed(files):
+        distinct[os.path.normpath(file.path), file.member, file.packed and file.name] = file
+    files = list(reversed(distinct.values()))
     names = [normalised(file.name) for file in files]
-    uses, sources = Counter(names), {file.source for file in files}
+    uses = Counter(names)
+    sources = {file.source for file in files}
     # With `videos: [train, test]`, the sources' names are the split, and must not be lost.
     keeps_source = len(sources) > 1 and all(map(split_in_name, sources))
-    names = [
-        f"{file.source}/{name}" if uses[name] > 1 or (keeps_source and not name.startswith(f"{file.source}/")) else name
-        for file, name in zip(files, names, strict=True)
-    ]
+    for index, file in enumerate(files):
+        lacks_split = keeps_source and not names[index].startswith(f"{file.source}/")
+        if uses[names[index]] > 1 or lacks_split:
+            names[index] = f"{file.source}/{names[index]}"
     stems = [posixpath.splitext(name)[0] for name in names]
     # The names count too: a.mp4.avi must not take the id of an a.mp4 that keeps its extension.
     uses = Counter(stems)

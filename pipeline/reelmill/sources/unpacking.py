@@ -52,8 +52,10 @@ def unpacked_items(
 
 def _members(archive: Archive, places: set[Place], folder: Path) -> Iterator[tuple[Place, Member]]:
     """The largest first where the order is free, and otherwise as they come. It reads no further than the last."""
-    around, start = {place[:depth] for place in places for depth in range(1, len(place))}, archive.start()
-    reader, later = format_of(start), []
+    around = {place[:depth] for place in places for depth in range(1, len(place))}
+    start = archive.start()
+    reader = format_of(start)
+    later = []
     is_free = reader is not None and reader.is_seekable(start)
     with archive.open() as file:
         for place, member in Walk(archive.stamp().size_bytes, folder, around.__contains__).members(file):

@@ -18,7 +18,8 @@ FORMAT_VERSION = 1
 DIGEST = re.compile(r"[0-9a-f]{64}")
 FILE_NAME = re.compile(r"[0-9a-f]{64}\.(h5|json)")
 # What a file's name gains when it is set aside.
-DAMAGED, OUTDATED = ".damaged", ".outdated"
+DAMAGED = ".damaged"
+OUTDATED = ".outdated"
 
 
 def check_format(path: Path, version: int) -> None:

@@ -35,7 +35,8 @@ class Lease(NamedTuple):
 
 def _process_table() -> str:
     """The same only in processes that are sure to see each other. It hides the host's name: stores get published."""
-    namespace, boot = Path("/proc/self/ns/pid"), Path("/proc/sys/kernel/random/boot_id")
+    namespace = Path("/proc/self/ns/pid")
+    boot = Path("/proc/sys/kernel/random/boot_id")
     on_linux = [namespace.stat().st_ino, boot.read_text()] if namespace.exists() and boot.exists() else []
     return json_digest([platform.node(), os.getuid(), *on_linux])[:16]
 
@@ -43,7 +44,8 @@ def _process_table() -> str:
 @contextmanager
 def leased(store: Store, keys: Iterable[str] = ()) -> Iterator[Store]:
     """The store with a temporary folder of its own, which is removed afterwards."""
-    folder, done = store.runs / f"run-{secrets.token_hex(8)}", threading.Event()
+    folder = store.runs / f"run-{secrets.token_hex(8)}"
+    done = threading.Event()
     holder = {"table": _process_table(), "pid": os.getpid(), "keys": list(keys)}
 
     def renew() -> None:
@@ -79,10 +81,12 @@ def remove_dead_runs(store: Store, scratch: Path | None) -> None:
 
 def _read(folder: Path) -> Lease:
     try:
-        holder, renewed = json.loads((folder / "lease.json").read_bytes()), (folder / "lease.json").stat().st_mtime
+        holder = json.loads((folder / "lease.json").read_bytes())
+        renewed = (folder / "lease.json").stat().st_mtime
     except (OSError, ValueError):
         # It is starting or ending just now, or was killed then.
-        holder, renewed = {"table": None, "keys": [], "started": 0}, folder.stat().st_mtime
+        holder = {"table": None, "keys": [], "started": 0}
+        renewed = folder.stat().st_mtime
     if holder["table"] == _process_table():
         is_alive = _is_running(holder["pid"], holder["started"])
     else:

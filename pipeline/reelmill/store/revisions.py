@@ -69,8 +69,12 @@ class RevisionNotes:
         contents = self.outdated.keys() & contents
         if not contents:
             return
-        store, key = self._store, self._key
-        paths = [path for each in contents for path in (store.stream(key, each), store.absence(key, each))]
+        store = self._store
+        key = self._key
+        paths = []
+        for each in contents:
+            for path in (store.stream(key, each), store.absence(key, each)):
+                paths.append(path)
         set_aside(store, [*(path for path in paths if path.exists()), *self._packed_entries(contents)], OUTDATED)
         for content in contents:
             store.failure(key, content).unlink(missing_ok=True)

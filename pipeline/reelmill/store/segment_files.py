@@ -43,7 +43,9 @@ class SegmentFiles:
         return bool(ends) and self.reach(first) >= min(ends)
 
     def join(self, recipe: list[RecipeStep], encoding: Encoding, beat: Callable[[], None]) -> None:
-        provenance, rows, valid = read_json(self.folder / f"{self.most_rows}.json"), 0, []
+        provenance = read_json(self.folder / f"{self.most_rows}.json")
+        rows = 0
+        valid = []
         with ExitStack() as stack:
             with self.store.writing():
                 writer = StreamWriter(self.store.stream(self.key, self.content), encoding, self.store.temp_folder)
@@ -78,7 +80,10 @@ class SegmentWriter:
         confirm: Callable[[], None],
     ) -> None:
         """`boundary` gives a segment's first row. Rows arrive from `arriving_row` on, which may be earlier."""
-        self._parts, self._encoding, self._confirm, self._arriving = parts, encoding, confirm, arriving_row
+        self._parts = parts
+        self._encoding = encoding
+        self._confirm = confirm
+        self._arriving = arriving_row
         self._boundaries = map(boundary, count(first_segment + 1))
         self._first = self._written = self._next_boundary = boundary(first_segment)
         self._stop = np.inf if stop_segment is None else boundary(stop_segment)
@@ -90,7 +95,8 @@ class SegmentWriter:
         return self._written >= self._stop
 
     def append(self, rows: Rows, valid: np.ndarray | None = None) -> None:
-        origin, self._arriving = self._arriving, self._arriving + len(rows)
+        origin = self._arriving
+        self._arriving += len(rows)
         while self._written < self._arriving and not self.is_full:
             while self._next_boundary <= self._written:
                 self._next_boundary = next(self._boundaries)
@@ -119,4 +125,5 @@ class SegmentWriter:
             self._confirm()
             self._writer.path = self._parts.folder / f"{self._first}-{self._written}.h5"
             self._size_bytes += self._writer.commit([], None)
-            self._writer, self._first = None, self._written
+            self._writer = None
+            self._first = self._written

@@ -31,7 +31,9 @@ class StreamWriter:
     """Appends rows under a temporary name. Only `commit` makes the file visible."""
 
     def __init__(self, path: Path, encoding: Encoding, temp_folder: Path | None = None) -> None:
-        self.path, self._temporary, self._encoding = path, temporary_name(path, temp_folder), encoding
+        self.path = path
+        self._temporary = temporary_name(path, temp_folder)
+        self._encoding = encoding
         self._file = h5py.File(self._temporary, "x", libver=HDF5_LAYOUT, locking=False, rdcc_nbytes=0)
         self._waiting: dict[str, list[np.ndarray]] = defaultdict(list)
         self._waiting_bytes = Counter[str]()
@@ -93,7 +95,8 @@ class StreamWriter:
     def _flush(self, name: str) -> None:
         if self._waiting[name]:
             values = np.concatenate(self._waiting[name])
-            self._waiting[name], self._waiting_bytes[name] = [], 0
+            self._waiting[name] = []
+            self._waiting_bytes[name] = 0
             self._grown(name, values)[-len(values) :] = values
 
     def _grown(self, name: str, values: np.ndarray) -> h5py.Dataset:

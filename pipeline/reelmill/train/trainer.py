@@ -16,9 +16,13 @@ from reelmill.train.data.steps import Steps
 from reelmill.utils.files import atomically
 
 BATCH = 32
-LEARNING_RATE, WEIGHT_DECAY, WARM_UP_SHARE = 3e-3, 0.05, 0.1
+LEARNING_RATE = 3e-3
+WEIGHT_DECAY = 0.05
+WARM_UP_SHARE = 0.1
 # Small datasets get about this many updates, within these epochs.
-UPDATES, MIN_EPOCHS, MAX_EPOCHS = 800, 20, 80
+UPDATES = 800
+MIN_EPOCHS = 20
+MAX_EPOCHS = 80
 CHECKPOINT_SECONDS = 120
 # Of the loss. It is low enough that an epoch does not begin with skipped updates.
 FLOAT16_SCALE = 256.0
@@ -69,7 +73,8 @@ class Trainer:
             torch.manual_seed(random.integers(2**62))
             # Anew in each epoch, so that a checkpoint need not hold its state.
             scaler = torch.GradScaler(device, FLOAT16_SCALE, enabled=not has_bfloat16)
-            batches, total = self.shuffle(random), torch.zeros((), device=device)
+            batches = self.shuffle(random)
+            total = torch.zeros((), device=device)
             for number, (batch, streams) in enumerate(zip(batches, self.load(batches), strict=True), 1):
                 progress = (epoch + number / (len(batches) + 1)) / self.epochs
                 rate = LEARNING_RATE * min(progress / WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)

@@ -30,7 +30,9 @@ def progress_bar(sizes: list[int], things: str = "files") -> Iterator[Callable[[
 
         def advance(size: int) -> None:
             nonlocal done, done_size, printed
-            done, done_size, elapsed = done + 1, done_size + size + 1, time.monotonic() - started
+            done += 1
+            done_size += size + 1
+            elapsed = time.monotonic() - started
             # Large files go first, so the count alone would overestimate, and bytes alone underestimate.
             share = (done / len(sizes) + done_size / total_size) / 2
             left = timedelta(seconds=round(elapsed * (1 - share) / share))

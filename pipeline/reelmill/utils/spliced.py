@@ -1,4 +1,4 @@
-"""Pieces of files, read as one file: the parts of a split archive, or one entry of a pack."""
+"""Parts of files, read as one file: the parts of a split archive, or one entry of a pack."""
 
 import io
 from bisect import bisect_right
@@ -15,7 +15,7 @@ class Extent(NamedTuple):
 
 
 class Spliced(io.RawIOBase):
-    """It opens the first piece at once, and holds one open at a time."""
+    """It opens the first part at once, and holds one open at a time."""
 
     def __init__(self, extents: Sequence[Extent]) -> None:
         self._extents = extents
@@ -44,7 +44,8 @@ class Spliced(io.RawIOBase):
         assert self._file
         if index != self._open_index:
             self._file.close()
-            self._file, self._open_index = io.FileIO(self._extents[index].path), index
+            self._file = io.FileIO(self._extents[index].path)
+            self._open_index = index
         self._file.seek(self._extents[index].offset + self._position - self._starts[index])
         count = self._file.readinto(memoryview(buffer)[: self._starts[index + 1] - self._position]) or 0
         self._position += count

@@ -20,7 +20,8 @@ class WeightsFile:
             return remembered
         stamp = Stamp.of(self.fetch())
         # A copy of a published file gets that file's identity, and so shares its cache.
-        sha256, blob = checksum_of(self.path, "sha256"), checksum_of(self.path, "git-blob")
+        sha256 = checksum_of(self.path, "sha256")
+        blob = checksum_of(self.path, "git-blob")
         published = (each.checksum for each in named_checkpoints().values())
         match = next((each for each in published if sha256.startswith(each) or blob == each), sha256)
         return {"id": match, "stamp": list(stamp)}

@@ -14,7 +14,6 @@ from urllib.request import urlopen
 
 from reelmill.errors import UserError, suggestion
 from reelmill.utils.files import atomically, file_digest
-from reelmill.utils.progress import say
 from reelmill.weights import Identity
 
 TIMEOUT_SECONDS = 20
@@ -78,6 +77,9 @@ class Checkpoint:
         with path.open("rb") as file:
             if not file.read(4).startswith(CHECKPOINT_STARTS):
                 return False
+        # Imported here, so that networks load with no more than torch installed.
+        from reelmill.utils.progress import say
+
         say(f"{self.label} has no published checksum to confirm it. From now on it must stay {found}.")
         # A folder of weights may be read-only.
         with suppress(OSError), atomically(self._noted_checksum) as temporary:

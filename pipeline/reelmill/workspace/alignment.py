@@ -66,12 +66,14 @@ class Sampler:
 def align(streams: dict[str, Stream], rate: float | None = None) -> Aligned:
     """On the first timed stream's rows, or at `rate` rows a second until the last stream ends."""
     timed = [stream for stream in streams.values() if np.isfinite(stream.end_seconds[-1])] or list(streams.values())
-    starts, ends = timed[0].start_seconds, timed[0].end_seconds
+    starts = timed[0].start_seconds
+    ends = timed[0].end_seconds
     if rate is not None and np.isfinite(ends[-1]):
         if rate <= 0:
             raise ValueError(f"rate should be above 0, not {rate}.")
         edges = np.arange(max(1, round(max(stream.end_seconds[-1] for stream in timed) * rate)) + 1) / rate
-        starts, ends = edges[:-1], edges[1:]
+        starts = edges[:-1]
+        ends = edges[1:]
     aligned = Aligned(starts, ends, {}, {})
     for name, stream in streams.items():
         rows = Sampler(stream).at((starts + ends) / 2)

@@ -47,7 +47,8 @@ class Recipes:
     """Resolves stages on demand, so that one stage's missing weights do not block the others."""
 
     def __init__(self, config: Config, manifest: StageManifest) -> None:
-        self._config, self._manifest = config, manifest
+        self._config = config
+        self._manifest = manifest
         self._identities: dict[str, Identity] = {}
         self._keys: dict[str, str] = {}
 

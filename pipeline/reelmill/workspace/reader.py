@@ -154,7 +154,8 @@ class Features(Mapping[str, StageStreams]):
                 "Run `reelmill run` first; it reuses whatever is stored."
             )
         if isinstance(stage.operator, WholeStream) and stage.input and not stage.is_stored:
-            source, recipe = self[stage.input], self._recipes.recipe(name)
+            source = self[stage.input]
+            recipe = self._recipes.recipe(name)
             render = partial(Rendered, name, stage.operator, source.type, recipe.steps)
             return replace(source, name=name, key=recipe.key, type=stage.type, _input=source, _render=render)
         samples = self._samples_of(collection)

@@ -27,7 +27,8 @@ def test_every_kind_of_file_gives_the_same_stream(project):
     project.configure({"sensor": {"op": "arrays", "path": "sensor", "rate": "25/16", "row_seconds": 1}}).run()
     assert list(project.open()["sensor"]) == list("abcdef")
     for stream in project.open()["sensor"].values():
-        assert np.allclose(stream.data, VALUES) and np.allclose(stream.end_seconds, [1, 1.64, 2.28])
+        assert np.allclose(stream.data, VALUES)
+        assert np.allclose(stream.end_seconds, [1, 1.64, 2.28])
 
 
 @pytest.mark.parametrize("name", ["all.npz", "all.h5"])

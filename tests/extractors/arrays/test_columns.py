@@ -6,7 +6,8 @@ from reelmill_extractors.arrays.operator import Arrays
 
 ROWS = 20
 READINGS = np.random.default_rng(0).normal(size=(ROWS, 2)).round(3)
-RAMP, NOISE = np.arange(ROWS), np.random.default_rng(1).normal(size=ROWS).round(2)
+RAMP = np.arange(ROWS)
+NOISE = np.random.default_rng(1).normal(size=ROWS).round(2)
 
 
 def read(tmp_path, title, values, **settings):

@@ -15,7 +15,8 @@ def audio(project, sound, delay_seconds=0, **settings):
 
 def test_tones_peak_in_their_mel_bands_at_their_times(project):
     stream = audio(project, np.concatenate([tone(440, 1), tone(3000, 1.2)]), delay_seconds=1, window_seconds=1)["a"]
-    assert stream.shape == (3, 192) and stream.start_seconds.tolist() == [0, 1, 2]
+    assert stream.shape == (3, 192)
+    assert stream.start_seconds.tolist() == [0, 1, 2]
     mels = 2595 * np.log10(1 + np.array([440, 3000, 8000]) / 700)
     assert stream.data[1:, :64].argmax(axis=1).tolist() == (65 * mels[:2] / mels[2] - 1).round().tolist()
     assert np.allclose(stream[0][:64], np.log(1e-6))
@@ -33,7 +34,8 @@ def test_windows_are_the_right_samples_of_a_long_track(tmp_path, window, stride,
 def test_a_silent_video_lacks_the_stream_and_does_not_fail(project):
     project.add("no_track.mp4")
     streams = audio(project, np.zeros(40_000))
-    assert not streams and streams.absent == {"a", "no_track"}
+    assert not streams
+    assert streams.absent == {"a", "no_track"}
     with pytest.raises(KeyError, match="no sound track"):
         streams["no_track"]
     assert project.run().cached == 2
@@ -44,7 +46,8 @@ def test_opensmile_gives_the_packages_own_1582_features(project):
     wavfile.write(project.folder / "a.wav", 16_000, sound := tone(220, 1, 16_000).astype(np.float32))
     project.configure({"sound": {"op": "audio", "path": "a.wav", "opensmile": "IS10", "window_seconds": 1}}).run()
     expected = opensmile.Smile(opensmile.FeatureSet.IS10).process_signal(sound, 16_000).to_numpy()
-    assert expected.shape == (1, 1582) and np.allclose(project.open()["sound"]["a"].data, expected)
+    assert expected.shape == (1, 1582)
+    assert np.allclose(project.open()["sound"]["a"].data, expected)
 
 
 def test_a_hub_model_gives_its_mean_hidden_state(project, hub):

@@ -8,7 +8,9 @@ from tests.videos import drifting
 
 def test_fc6_matches_a_plain_c3d_in_mmaction2s_layout(project):
     torch.manual_seed(0)
-    layers, state, inputs = [], {}, 3
+    layers = []
+    state = {}
+    inputs = 3
     for block, (outputs, names) in enumerate([(64, "a"), (128, "a"), (256, "ab"), (512, "ab"), (512, "ab")], 1):
         for name in names:
             layers += [conv := nn.Conv3d(inputs, inputs := outputs, 3, padding=1), nn.ReLU()]
@@ -22,7 +24,8 @@ def test_fc6_matches_a_plain_c3d_in_mmaction2s_layout(project):
     project.add("a.mp4", frames.astype("uint8"))
     project.configure({"frames": FRAMES, "c3d": {"op": "c3d", "input": "frames", "weights": "c3d.pth"}}).run()
     stream = project.open()["c3d"]["a"]
-    assert stream.shape == (2, 4096) and stream.start_seconds.tolist() == [0, 0.32]
+    assert stream.shape == (2, 4096)
+    assert stream.start_seconds.tolist() == [0, 0.32]
     with torch.no_grad():
         expected = plain(torch.tensor(frames[8:, 8:120, 30:142] - [104, 117, 128]).float().permute(3, 0, 1, 2)[None])
     assert relative_error(stream[1], expected[0]) < 1e-4

@@ -27,7 +27,8 @@ def as_input(frames):
 
 
 def test_features_and_logits_match_the_published_implementation(data, kinetics_weights):
-    expected, network = np.load(data / "i3d_expected.npz"), load_i3d(kinetics_weights)
+    expected = np.load(data / "i3d_expected.npz")
+    network = load_i3d(kinetics_weights)
     features = network(as_input(expected["frames"]))
     assert relative_error(features[0], expected["features"]) < 1e-4
     assert relative_error(network.logits(features)[0], expected["logits"]) < 1e-4
@@ -49,7 +50,8 @@ def test_real_clips_get_their_known_classes(project, data, kinetics_weights):
 def test_any_size_matches_the_eager_module(seeded_weights, kind, shape, threads):
     torch.set_num_threads(threads)
     clips = torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
-    network, expected = load_i3d(seeded_weights[kind]), load_eager_i3d(seeded_weights[kind])(clips).detach()
+    network = load_i3d(seeded_weights[kind])
+    expected = load_eager_i3d(seeded_weights[kind])(clips).detach()
     assert relative_error(network(clips), expected) < 1e-4
     # With gradients, as on a GPU, only torch's own operations run.
     assert relative_error(network(clips.requires_grad_()).detach(), expected) < 1e-4
@@ -59,11 +61,9 @@ def test_any_size_matches_the_eager_module(seeded_weights, kind, shape, threads)
 @given(st.tuples(st.integers(1, 4), st.integers(1, 13), st.integers(1, 13)), st.integers(16, 40), st.integers(1, 4))
 def test_winograd_equals_direct_convolution(size, inputs, sixteens):
     torch.manual_seed(0)
-    x, weight, bias = (
-        torch.randn(1, *size, inputs),
-        torch.randn(16 * sixteens, inputs, 3, 3, 3),
-        torch.randn(16 * sixteens),
-    )
+    x = torch.randn(1, *size, inputs)
+    weight = torch.randn(16 * sixteens, inputs, 3, 3, 3)
+    bias = torch.randn(16 * sixteens)
     expected = torch.conv3d(x.permute(0, 4, 1, 2, 3), weight, bias, padding=1).relu().permute(0, 2, 3, 4, 1)
     assert relative_error(WinogradConv(weight.numpy(), bias.numpy())(x.numpy()), expected) < 2e-5
 
@@ -74,7 +74,8 @@ def test_the_hassony2_layout_gives_the_same_network(seeded_weights, tmp_path):
         return name.lower().replace(".bn.", ".batch3d.").replace("logits", "conv3d_0c_1x1")
 
     state = {renamed(k): v for k, v in torch.load(seeded_weights["flow"]).items() if "num_batches" not in k}
-    assert len(state) == 287 and "mixed_4f.branch_3.1.batch3d.running_var" in state
+    assert len(state) == 287
+    assert "mixed_4f.branch_3.1.batch3d.running_var" in state
     torch.save(state, tmp_path / "other.pth")
     clip = torch.rand(1, 2, 16, 32, 32)
     assert torch.equal(load_i3d(tmp_path / "other.pth")(clip), load_i3d(seeded_weights["flow"])(clip))
@@ -108,7 +109,8 @@ def test_rgb_and_flow_get_the_same_rows_and_short_clips_are_marked(project, seed
     project.configure({"frames": FRAMES, "flow": FLOW, "a": i3d["frames"], "b": i3d["flow"], "half": half}).run()
     features = project.open()
     for count, padded in (("15", [True]), ("16", [False]), ("20", [False, False])):
-        rgb, flow = features["a"][count], features["b"][count]
+        rgb = features["a"][count]
+        flow = features["b"][count]
         assert rgb.padded.tolist() == flow.padded.tolist() == padded
         assert np.array_equal(rgb.end_seconds, flow.end_seconds)
     second_snippet = as_input(drifting(20, height=36)[4:, 2:34, 8:40])
@@ -134,7 +136,8 @@ def test_a_batch_halves_until_it_fits_and_stays_so():
             raise torch.OutOfMemoryError
         return torch.from_numpy(windows.stack())
 
-    compute, windows = network_compute(Device(), forward), Windows(list(np.arange(9.0)), np.arange(8)[:, None] + [0, 1])
+    compute = network_compute(Device(), forward)
+    windows = Windows(list(np.arange(9.0)), np.arange(8)[:, None] + [0, 1])
     assert compute(windows).tolist() == compute(windows).tolist() == [[i, i + 1] for i in range(8)]
     assert sizes == [8, 4] + [2] * 8
 

@@ -71,7 +71,8 @@ def test_a_pair_does_not_depend_on_its_neighbours_or_on_threads():
     flow = tvl1_flow(grey)
     assert np.array_equal(flow, tvl1_flow(grey, threads=3))
     assert np.array_equal(flow, np.concatenate([tvl1_flow(grey[i : i + 2]) for i in range(5)]))
-    assert not flow[1].any() and not tvl1_flow(grey[1:3], backend="opencv").any()
+    assert not flow[1].any()
+    assert not tvl1_flow(grey[1:3], backend="opencv").any()
     assert tvl1_flow(grey[:1]).shape == (0, 40, 48, 2)
 
 

@@ -21,12 +21,15 @@ def test_motion_between_frames_5_and_6_is_row_5(project):
 @pytest.mark.parametrize("count", [2, 8, 9, 10])
 def test_the_last_row_repeats(project, count):
     flow = flow_of(project, drifting(count))
-    assert len(flow) == count and np.array_equal(flow[-1], flow[-2]) and not flow.padded.any()
+    assert len(flow) == count
+    assert np.array_equal(flow[-1], flow[-2])
+    assert not flow.padded.any()
 
 
 def test_one_frame_has_no_motion_and_is_marked(project):
     flow = flow_of(project, drifting(1))
-    assert not flow.data.any() and flow.padded.tolist() == [True]
+    assert not flow.data.any()
+    assert flow.padded.tolist() == [True]
 
 
 @pytest.mark.parametrize(("short_side", "pixels"), [(720, 3), (256, 3 * 256 / 720)])

@@ -13,9 +13,8 @@ from tests.references.looped_heatmaps import looped_maps
 
 
 def render(keypoints, facts=None, **settings):
-    return Heatmaps(**settings).renderer(np.array(keypoints, np.float32), StreamType.of("pose"), facts or {})(
-        slice(None)
-    )
+    renderer = Heatmaps(**settings).renderer(np.array(keypoints, np.float32), StreamType("arrays"), facts or {})
+    return renderer(slice(None))
 
 
 def peaks(maps):
@@ -38,7 +37,8 @@ def test_the_compact_crop_is_one_padded_square_round_everyone():
     # The box is 40 by 80 round (120, 140), so the square runs from (70, 90) to (170, 190).
     frames = [[[[100, 100, 1], [0, 0, 0]]], [[[140, 180, 0.5], [120, 140, 1]]]]
     maps = render(frames, {"frame_size": [320, 240]}, size=50)
-    assert peaks(maps[:, 0]) == [(15, 5), (35, 45)] and maps[:, 0].max(axis=(1, 2)).tolist() == [1, 0.5]
+    assert peaks(maps[:, 0]) == [(15, 5), (35, 45)]
+    assert maps[:, 0].max(axis=(1, 2)).tolist() == [1, 0.5]
     assert not maps[0, 1].any()
 
 
@@ -79,8 +79,10 @@ def test_rendered_on_read_equals_stored(project):
     stored = project.open()["maps"]["a"]
     project.configure(stages | {"maps": maps | {"store": False}}, store="other").run("maps")
     lazy = project.open()["maps"]["a"]
-    assert lazy.shape == (150, 49, 32, 32) and lazy.recipe == stored.recipe
+    assert lazy.shape == (150, 49, 32, 32)
+    assert lazy.recipe == stored.recipe
     assert np.array_equal(pickle.loads(pickle.dumps(lazy)).data, stored.data)
-    assert np.array_equal(lazy[90:40:-7].data, stored.data[90:40:-7]) and not len(lazy[5:5].data)
+    assert np.array_equal(lazy[90:40:-7].data, stored.data[90:40:-7])
+    assert not len(lazy[5:5].data)
     assert lazy.valid.tolist() == stored.valid.tolist() == [False] * 50 + [True] * 100
     assert stored.columns.path.stat().st_size < stored.data.nbytes / 5

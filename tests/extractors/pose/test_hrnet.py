@@ -48,9 +48,11 @@ def reference(tmp_path_factory):
 
 
 def test_heatmaps_and_keypoints_match_mmpose(reference):
-    estimate, people = HrnetEstimator(reference.path, [192, 256], True, Device()), [(FRAME, box) for box in BOXES]
+    estimate = HrnetEstimator(reference.path, [192, 256], True, Device())
+    people = [(FRAME, box) for box in BOXES]
     seen = reference.keypoints[..., 2] > 0
-    assert relative_error(*reference.heatmaps) > 0.05 and seen.sum() > 20
+    assert relative_error(*reference.heatmaps) > 0.05
+    assert seen.sum() > 20
     assert relative_error(estimate.heatmaps(people), reference.heatmaps) < 1e-4
     assert np.abs(estimate(people) - reference.keypoints)[seen].max() < 0.01
 
@@ -117,7 +119,8 @@ def figure(random, canvas, feet, height):
     joints = joints_of(posture._replace(arms=tuple(np.roll(posture.arms, random.choice([0, 2])))))
     joints[:5] = (joints[:5] - joints[0]) * 2.5 + joints[0]
     joints = (joints + random.normal(0, 0.01, (17, 2))) * height + feet
-    points, radius = (16 * joints).round().astype(int).tolist(), round(16 * height / 25)
+    points = (16 * joints).round().astype(int).tolist()
+    radius = round(16 * height / 25)
     for start, end in BONES:
         cv2.line(canvas, points[start], points[end], (90, 90, 90), 1, cv2.LINE_AA, shift=4)
     for joint, point in enumerate(points):
@@ -130,7 +133,8 @@ def test_a_small_hrnet_trained_on_stick_figures_finds_their_joints_through_the_w
     random = np.random.default_rng(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    network, steps = HrnetNetwork(TINY), 350
+    network = HrnetNetwork(TINY)
+    steps = 350
     optimiser = torch.optim.Adam(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps)
     y, x = np.mgrid[:24, :24]

@@ -35,11 +35,13 @@ def test_bodies_are_tracked_and_joined_to_their_video(project):
     result = project.configure(
         {"joints": joints, "pixels": joints | {"space": "color"}, "frames": FRAMES | {"store": True}}
     ).run()
-    assert result.computed == 2 and "cut short" in result.failed["nturgb+d_rgb/S001C001P001R001A003_rgb"]
+    assert result.computed == 2
+    assert "cut short" in result.failed["nturgb+d_rgb/S001C001P001R001A003_rgb"]
     features = project.open()
     assert list(features["joints"]) == list(features["frames"])[:1]
     assert features["joints"].absent == {"nturgb+d_rgb/S001C001P001R001A002_rgb"}
     stream = features["joints"]["S001C001P001R001A001"]
     assert stream.data[:, :, 0, 0].tolist() == [[1, 0], [5, 7], [0, 0], [2, 8], [0, 0]]
-    assert stream.valid.tolist() == [True, True, False, True, False] and stream.end_seconds[2] == 0.1
+    assert stream.valid.tolist() == [True, True, False, True, False]
+    assert stream.end_seconds[2] == 0.1
     assert features["pixels"]["S001C001P001R001A001"][1][0, 24].tolist() == [500, 500]

@@ -42,7 +42,10 @@ def test_the_network_matches_a_reference_under_seeded_weights(tmp_path):
     reference = runpy.run_path(str(Path(package.origin).parent / "open_pose/model.py"))["bodypose_model"]()
     torch.manual_seed(0)
     for tensor in reference.parameters():
-        torch.nn.init.kaiming_normal_(tensor) if tensor.ndim > 1 else torch.nn.init.uniform_(tensor, -0.1, 0.1)
+        if tensor.ndim > 1:
+            torch.nn.init.kaiming_normal_(tensor)
+        else:
+            torch.nn.init.uniform_(tensor, -0.1, 0.1)
     torch.save(
         {name.split(".", 1)[1]: tensor for name, tensor in reference.state_dict().items()}, tmp_path / "body.pth"
     )

@@ -22,14 +22,17 @@ def test_the_surest_people_are_kept_in_their_order(project, protocol, layout):
     nobody = item | {"frame_dir": "empty", "keypoint": POINTS[:0], "keypoint_score": SCORES[:0]}
     assert run(project, {"annotations": [item, nobody]}, protocol=protocol).failed == {}
     stream = project.open()["pose"]["a.b"]
-    assert np.array_equal(stream.data[..., :2].swapaxes(0, 1), POINTS[[0, 2]]) and stream.data[0, 1, 0, 2] == 0.75
-    assert stream.provenance["source"]["frame_size"] == [120, 90] and project.open()["pose"].absent == {"empty"}
+    assert np.array_equal(stream.data[..., :2].swapaxes(0, 1), POINTS[[0, 2]])
+    assert stream.data[0, 1, 0, 2] == 0.75
+    assert stream.provenance["source"]["frame_size"] == [120, 90]
+    assert project.open()["pose"].absent == {"empty"}
 
 
 def test_3d_joints_are_never_taken_for_scores(project):
     items = [{"frame_dir": "a", "keypoint": np.ones((1, 4, 25, 3), np.float32)}]
     assert "Use `op: pyskl_3d`" in run(project, items).failed["a"]
-    assert run(project, items, "pyskl_3d").computed == 1 and project.open()["pose"]["a"].shape == (4, 2, 25, 3)
+    assert run(project, items, "pyskl_3d").computed == 1
+    assert project.open()["pose"]["a"].shape == (4, 2, 25, 3)
 
 
 class Call:

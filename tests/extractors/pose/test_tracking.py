@@ -36,7 +36,9 @@ def follow(boxes_by_frame, max_people=2, detect_every=1, batch=4):
 @pytest.mark.parametrize("is_hidden", [False, True])
 @pytest.mark.parametrize("seed", range(5))
 def test_two_people_who_cross_keep_their_slots(seed, is_hidden):
-    random, truth, boxes = np.random.default_rng(seed), [], []
+    random = np.random.default_rng(seed)
+    truth = []
+    boxes = []
     for step in range(60):
         truth.append((50 + 4 * step, 290 - 4 * step))
         seen = truth[-1][:1] if is_hidden and abs(truth[-1][0] - truth[-1][1]) < 25 else truth[-1]
@@ -54,7 +56,8 @@ def test_a_bystander_does_not_take_the_slot_of_someone_hidden():
 
 def test_nobody_is_zeros_and_someone_who_enters_takes_the_first_slot():
     lefts = follow([[]] * 50 + [[box(20)]] * 2 + [[]] * 3 + [[box(350)]])
-    assert not lefts[:50].any() and lefts[50:].tolist() == [[20, 0], [20, 0], [0, 0], [0, 0], [0, 0], [350, 0]]
+    assert not lefts[:50].any()
+    assert lefts[50:].tolist() == [[20, 0], [20, 0], [0, 0], [0, 0], [0, 0], [350, 0]]
 
 
 @pytest.mark.parametrize("batch", [1, 7])

@@ -37,11 +37,14 @@ def test_every_healthy_odd_video_gives_exactly_its_true_frames(data):
     assert len(videos) > 35
     for path, truth in videos:
         frames, starts, facts = decode(path)
-        (width, height), aspect = truth["size"], Fraction(*truth.get("sar", (1, 1)))
+        width, height = truth["size"]
+        aspect = Fraction(*truth.get("sar", (1, 1)))
         assert spelt_indices(frames) == truth["ids"], path
         assert frames.shape[1:] == (height, round(width * aspect), 3), path
-        assert frames[:, 3, 3].min() > 230 and "damage" not in facts, path
-        assert starts[0] == 0 and (np.diff(starts) > 0).all(), path
+        assert frames[:, 3, 3].min() > 230, path
+        assert "damage" not in facts, path
+        assert starts[0] == 0, path
+        assert (np.diff(starts) > 0).all(), path
 
 
 def test_colour_ranges_and_matrices_agree(data):
@@ -56,7 +59,8 @@ def test_damage_fails_or_is_marked(data):
             with pytest.raises(SampleError, match="damaged"):
                 decode(path)
             frames, _, facts = decode(path, on_damage="keep")
-            assert facts["damage"] and spelt_indices(frames)[:20] == list(range(20))
+            assert facts["damage"]
+            assert spelt_indices(frames)[:20] == list(range(20))
     for path, _ in odd_videos(data, "invalid"):
         with pytest.raises(SampleError):
             decode(path, on_damage="keep")
@@ -102,7 +106,8 @@ def test_recordings_joined_end_to_end_keep_their_order(tmp_path):
     parts = [write_video(tmp_path / f"{n}.ts", numbered(80)[n : n + 40], codec="mpeg2video") for n in (0, 40)]
     (tmp_path / "all.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     frames, starts, _ = decode(tmp_path / "all.ts", on_damage="keep")
-    assert numbers_of(frames) == list(range(80)) and np.allclose(starts, np.arange(80) / 25)
+    assert numbers_of(frames) == list(range(80))
+    assert np.allclose(starts, np.arange(80) / 25)
 
 
 def test_an_inflated_frame_count_is_not_believed(tmp_path):
@@ -133,7 +138,8 @@ def test_resampling_goes_by_timestamp(tmp_path, suffix, ticks, native_fps, fps, 
 
 def test_7845_frames_at_30_fps_give_408_snippets_and_both_rates_are_stored(project):
     project.add("a.mp4", np.zeros((7845, 16, 16, 3), np.uint8), fps=30)
-    flow, motion = {"op": "tvl1", "input": "frames", "store": False}, {"op": "flow_histogram", "input": "flow"}
+    flow = {"op": "tvl1", "input": "frames", "store": False}
+    motion = {"op": "flow_histogram", "input": "flow"}
     project.configure({"frames": FRAMES | {"fps": 25}, "flow": flow, "motion": motion}).run()
     stream = project.open()["motion"]["a"]
     assert np.allclose(stream.start_seconds, 0.64 * np.arange(408))

@@ -31,7 +31,8 @@ def test_images_stay_exact_and_feed_other_stages_alike_fused_or_cached(project, 
     }
     project.configure(stages).run()
     fused = project.open()
-    assert np.array_equal(fused["depth"]["take.1"].data, DEPTHS) and fused["i3d"]["take.1"].shape == (2, 1024)
+    assert np.array_equal(fused["depth"]["take.1"].data, DEPTHS)
+    assert fused["i3d"]["take.1"].shape == (2, 1024)
     assert np.median(fused["flow"]["take.1"].data, axis=(0, 1, 2)) == pytest.approx([2, 0], abs=0.1)
     project.configure(stages, store="stepwise").run("depth")
     project.run("flow")
@@ -50,7 +51,8 @@ def test_16_bit_video_is_what_ffmpeg_decodes_and_resizing_invents_no_depth(data)
     path = data / "odd_videos/depth16.mkv"
     with av.open(path) as container:
         expected = np.stack([frame.to_ndarray() for frame in container.decode(video=0)])
-    assert expected.max() > 255 and np.array_equal(read(Depth(), path), expected)
+    assert expected.max() > 255
+    assert np.array_equal(read(Depth(), path), expected)
     assert np.isin(read(Depth(short_side=50), path), expected).all()
 
 

@@ -17,7 +17,8 @@ def test_the_largest_face_is_cut_out_and_faceless_frames_are_dropped(project, da
     project.add("a.mp4", frames)
     project.configure(STAGES).run()
     faces = project.open()["faces"]["a"]
-    assert faces.shape == (2, 64, 64, 3) and faces.start_seconds.tolist() == [0.04, 0.12]
+    assert faces.shape == (2, 64, 64, 3)
+    assert faces.start_seconds.tolist() == [0.04, 0.12]
     red, _, blue = faces.data[:, 24:40, 24:40].mean(axis=(1, 2)).T
     assert (red > blue + 10).all()
     assert project.json("status")["coverage"] == {"faces": 40}

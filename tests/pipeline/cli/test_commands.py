@@ -21,7 +21,8 @@ def test_run_plan_and_status_agree(project):
     assert (result["computed"], result["cached"], list(result["failed"])) == (1, 0, ["[bold]empty"])
     status = project.command("status").stdout
     assert "failed [bold]empty: frames: the file is empty" in status
-    assert "1 cached, 0 to do, 1 failed" in status and "worker seconds" in status
+    assert "1 cached, 0 to do, 1 failed" in status
+    assert "worker seconds" in status
 
 
 def test_missing_weights_and_labels_that_do_not_fit_are_told_before_the_work(project):
@@ -68,6 +69,8 @@ def test_the_demo_says_what_it_lacks_and_goes_on(project, tmp_path):
     project.environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     script = "import reelmill.cli as c, reelmill.demo.project as p; p.BASE['frames']['short_side'] = 64; c.main()"
     result = project.python("-c", script, "demo")
-    assert "goes on without I3D" in result.stderr and "goes on without ResNet-18" in result.stderr
-    assert "48 computed" in result.stdout and "reelmill init" in result.stdout
+    assert "goes on without I3D" in result.stderr
+    assert "goes on without ResNet-18" in result.stderr
+    assert "48 computed" in result.stdout
+    assert "reelmill init" in result.stdout
     assert project.json("train", "-c", "reelmill-demo/stages.yaml")["actions"]["accuracy"] >= 75

@@ -48,7 +48,8 @@ def test_it_equals_the_definition_in_plain_loops(truths, predictions, threshold)
         shared = max(0, min(first[2], second[2]) - max(first[1], second[1])) * (first[0] == second[0])
         return shared / (first[2] - first[1] + second[2] - second[1] - shared)
 
-    free, hits = list(truths), []
+    free = list(truths)
+    hits = []
     for prediction in predictions:
         best = max(free, key=lambda each: overlap(prediction, each), default=None)
         hits.append(best is not None and overlap(prediction, best) >= threshold)
@@ -69,7 +70,8 @@ def test_the_thumos_toolkit_matches_by_overlap_strictly_and_excuses_ambiguous_sp
 def test_strange_predictions_are_named():
     predictions = [*ranked(("a.mp4", 0, 10), ("x", 0, 1), ("a", 30, 50)), Segment("a", "swim", 0, 1)]
     result = evaluate(predictions, truth(("a", 0, 10)), Protocol())
-    assert result["map_average"] == 100 and [note.rpartition(": ")[2] for note in result["notes"]] == [
+    assert result["map_average"] == 100
+    assert [note.rpartition(": ")[2] for note in result["notes"]] == [
         "x.",
         "swim.",
         "a.",
@@ -82,14 +84,16 @@ def test_a_split_that_the_labels_lack_is_not_scored_as_all_videos_in_silence(tmp
     with pytest.raises(UserError, match="only 1 of its 4 videos"):
         reelmill.evaluate(tmp_path / "found.csv", tmp_path / "labels.csv", "test")
     result = reelmill.evaluate(tmp_path / "found.csv", tmp_path / "labels.csv")
-    assert result["map_average"] == 25 and result["notes"] == ["There are actions but no predictions in: b, c, d."]
+    assert result["map_average"] == 25
+    assert result["notes"] == ["There are actions but no predictions in: b, c, d."]
 
 
 def test_the_command_gives_the_known_thumos14_values_from_either_layout(project, data):
     predictions = data / "thumos14/pmil_base_predictions.json"
     for labels in ("", "th14_groundtruth.json"):
         result = project.json("evaluate", predictions, "--labels", data / "thumos14" / labels, "--split", "test")
-        assert list(result["map"].values()) == pytest.approx(KNOWN, abs=0.1) and "212 videos" in result["protocol"]
+        assert list(result["map"].values()) == pytest.approx(KNOWN, abs=0.1)
+        assert "212 videos" in result["protocol"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +135,7 @@ def test_proposals_worked_example():
     assert runs.tolist() == [[2, 4], [2, 6], [7, 8]]
     assert np.allclose(outer_inner(signal, runs), [1 - 0.4, 0.8 - 0.1, 0.8])
     kept, scores = soft_nms(runs, np.array([0.6, 0.7, 0.8]))
-    assert kept == [2, 1, 0] and np.allclose(scores, [0.8, 0.7, 0.6 * np.exp(-0.25 / 0.3)])
+    assert kept == [2, 1, 0]
+    assert np.allclose(scores, [0.8, 0.7, 0.6 * np.exp(-0.25 / 0.3)])
     assert np.allclose(propose(np.repeat([0.0, 1, 0], 10), 1)[0, :2], [10, 20], atol=0.5)
     assert propose(np.full(7, 0.9), 1)[0, :2].tolist() == [0, 7]

@@ -27,7 +27,9 @@ scripts.main()
 
 class Cluster:
     def __init__(self, project):
-        self.project, self.nodes, self.folder = project, [], tempfile.mkdtemp(prefix="rm", dir="/tmp")
+        self.project = project
+        self.nodes = []
+        self.folder = tempfile.mkdtemp(prefix="rm", dir="/tmp")
         with socket.create_server(("127.0.0.1", 0)) as server:
             self.port = server.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
@@ -80,8 +82,10 @@ def test_one_of_two_nodes_is_lost_and_no_video_is_blamed(project, cluster):
     kill_tree(doomed)
     (project.folder / "videos/go").touch()
     stdout, stderr = run.communicate(timeout=180)
-    assert "2 workers on 2 nodes" in stderr and ("no more work" in stderr or "has left" in stderr)
-    assert "4 computed, 0 cached, 0 failed" in stdout and project.json("verify") == {"checked": 4, "damaged": {}}
+    assert "2 workers on 2 nodes" in stderr
+    assert "no more work" in stderr or "has left" in stderr
+    assert "4 computed, 0 cached, 0 failed" in stdout
+    assert project.json("verify") == {"checked": 4, "damaged": {}}
     assert cluster.nodes[0].poll() is None
 
 
@@ -99,7 +103,8 @@ def test_requests_and_work_suit_the_nodes(project, cluster):
     for number in range(12):
         project.add(f"{number}.mp4", drifting(3, seed=number))
     (project.folder / "network.pt").touch()
-    light, network = {"op": "where", "input": "frames"}, {"op": "where", "input": "light", "weights": "network.pt"}
+    light = {"op": "where", "input": "frames"}
+    network = {"op": "where", "input": "light", "weights": "network.pt"}
     project.configure({"frames": {"op": "decode", "store": False}, "light": light, "network": network}, run={})
     assert "has 1 CPU and a GPU" in cluster.run("--set", "run.device=cuda", status=2).stderr
     assert "has 8 CPUs" in cluster.run("--set", "run.threads=8", status=2).stderr

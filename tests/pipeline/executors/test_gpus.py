@@ -15,7 +15,8 @@ def test_a_gpu_whose_driver_is_too_old_is_named_and_not_used(monkeypatch, capsys
     monkeypatch.setattr(gpus, "_has_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert gpus.usable_gpus("auto") == 0 and "The GPU cannot be used" in capsys.readouterr().err
+    assert gpus.usable_gpus("auto") == 0
+    assert "The GPU cannot be used" in capsys.readouterr().err
     with pytest.raises(UserError, match="finds no GPU"):
         gpus.usable_gpus("cuda")
 

@@ -42,7 +42,9 @@ def test_the_default_run_stays_on_loopback_and_refuses_strangers(project):
     (project.folder / "site/sitecustomize.py").write_text(GUARD)
     project.environment["CONNECTIONS"] = str(project.folder / "connections")
     project.add("held.mp4", numbered(100))
-    run, sockets, gcs_ports = project.configure({"frames": {"op": "faulty"}}, run={}).start("run"), set(), set()
+    run = project.configure({"frames": {"op": "faulty"}}, run={}).start("run")
+    sockets = set()
+    gcs_ports = set()
 
     def look():
         for process in (run, *run.children(recursive=True)):
@@ -56,7 +58,8 @@ def test_the_default_run_stays_on_loopback_and_refuses_strangers(project):
     for token in ({"RAY_AUTH_MODE": "disabled"}, {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}):
         command = [sys.executable, "-c", STRANGER, f"127.0.0.1:{min(gcs_ports)}"]
         stranger = subprocess.run(command, env=loopback | token, capture_output=True, text=True, timeout=120)
-        assert stranger.returncode and "Authentication" in stranger.stderr
+        assert stranger.returncode
+        assert "Authentication" in stranger.stderr
     look()
     (project.folder / "videos/go").touch()
     assert "1 computed" in run.communicate(timeout=120)[0]
@@ -64,15 +67,14 @@ def test_the_default_run_stays_on_loopback_and_refuses_strangers(project):
     assert sum(each.status == "LISTEN" for each in sockets) >= 3
     assert all(is_loopback(address) for each in sockets for address in (each.laddr, each.raddr) if address)
     hosts = (project.folder / "connections").read_text().split()
-    assert len(hosts) >= 3 and set(hosts) <= {"127.0.0.1", "::1", "localhost"}
+    assert len(hosts) >= 3
+    assert set(hosts) <= {"127.0.0.1", "::1", "localhost"}
 
 
 def test_a_small_shared_memory_and_a_long_temporary_folder(project, tmp_path):
     (long := tmp_path / ("long" * 40)).mkdir()
-    project.prefix, project.environment = (
-        with_mount("-t", "tmpfs", "-o", "size=1m", "none", "/dev/shm"),
-        {"TMPDIR": str(long)},
-    )
+    project.prefix = with_mount("-t", "tmpfs", "-o", "size=1m", "none", "/dev/shm")
+    project.environment = {"TMPDIR": str(long)}
     project.add("a.mp4")
     assert project.configure().json("run")["computed"] == 1
 

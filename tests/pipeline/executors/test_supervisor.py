@@ -40,8 +40,10 @@ def faulty(project, *names, **run):
 def test_a_crash_or_a_hang_costs_only_that_video_and_only_once(project):
     faulty(project, "segfault", "hang", "slow", "killed", "healthy", stall_seconds=5)
     result = project.json("run", status=1)
-    assert result["computed"] == 2 and "was killed" in result["failed"]["killed"]
-    assert "Segmentation fault" in result["failed"]["segfault"] and "no progress for 5 s" in result["failed"]["hang"]
+    assert result["computed"] == 2
+    assert "was killed" in result["failed"]["killed"]
+    assert "Segmentation fault" in result["failed"]["segfault"]
+    assert "no progress for 5 s" in result["failed"]["hang"]
     assert any(os.fsencode(f'"home": "{Path.home()}"') in path.read_bytes() for path in project.files("*.h5"))
     assert "faulty_operators.py" in project.files("*.log")[0].read_text()
 
@@ -91,12 +93,14 @@ def test_every_job_ends_exactly_once_whichever_workers_are_killed(nodes, outcome
 def test_a_node_that_fails_while_others_succeed_cannot_drain_the_queue(result, most_failed):
     cluster = ScriptedCluster("ab", lambda node, _: ending(result if node == "b" else "done"))
     results = dict(supervise(cluster, 60))
-    assert list(cluster.retired) == ["b"] and list(results.values()).count("done") == 60 - most_failed
+    assert list(cluster.retired) == ["b"]
+    assert list(results.values()).count("done") == 60 - most_failed
 
 
 def test_jobs_that_fail_everywhere_retire_no_node():
     cluster = ScriptedCluster("ab", lambda *_: "failed")
-    assert len(supervise(cluster, 40)) == 40 and cluster.retired == {}
+    assert len(supervise(cluster, 40)) == 40
+    assert cluster.retired == {}
 
 
 def test_a_fault_of_the_machine_that_follows_a_job_to_a_second_node_stops_the_run():
@@ -108,5 +112,6 @@ def test_a_fault_of_the_machine_that_follows_a_job_to_a_second_node_stops_the_ru
 
 def test_a_node_whose_workers_die_as_they_start_gets_no_job():
     cluster = ScriptedCluster("ab", lambda *_: "done", stillborn="b")
-    assert len(supervise(cluster, 9)) == 9 and {node for node, _ in cluster.tries} == {"a"}
+    assert len(supervise(cluster, 9)) == 9
+    assert {node for node, _ in cluster.tries} == {"a"}
     assert "die as they start" in cluster.retired["b"]

@@ -42,7 +42,8 @@ def test_it_says_how_published_features_differ(ours, tmp_path, published, shift_
     for name, rows in FINE.items():
         np.save(tmp_path / name, published(rows))
     result = reelmill.Project(ours.config).compare("rgb", tmp_path)
-    assert result.shared == 3 and shift_seconds in (None, result.samples["class/v_a"].shift_seconds)
+    assert result.shared == 3
+    assert shift_seconds in (None, result.samples["class/v_a"].shift_seconds)
     assert all(part in finding for part, finding in zip(findings, result.findings, strict=True)), result.findings
 
 
@@ -50,7 +51,8 @@ def test_a_minority_that_differs_is_counted(ours, tmp_path):
     for name, rows in FINE.items():
         np.save(tmp_path / name, np.roll(rows[8::4], int(name == "b"), axis=1))
     findings = reelmill.Project(ours.config).compare("rgb", tmp_path).findings
-    assert findings[0].startswith("In 2 of 3 samples") and findings[1].startswith("1 of 3 are less alike")
+    assert findings[0].startswith("In 2 of 3 samples")
+    assert findings[1].startswith("1 of 3 are less alike")
 
 
 def test_a_short_clip_at_another_stride():

@@ -67,8 +67,10 @@ def test_actionformer_and_its_config_put_each_row_at_its_true_time(shared, expor
     assert (config["train_split"], config["val_split"], dataset.num_classes) == (["validation"], ["test"], 2)
     assert database["b c"]["annotations"] == [{"segment": [0.8, 1.6], "label": "dive", "label_id": 0}]
     for name, video in database.items():
-        rows, stream = np.load(f"{dataset.feat_folder}/{name}{dataset.file_ext}"), shared.open()["rgb"][name]
-        assert np.array_equal(rows, joined(shared, name)) and rows.shape[1] == dataset.input_dim
+        rows = np.load(f"{dataset.feat_folder}/{name}{dataset.file_ext}")
+        stream = shared.open()["rgb"][name]
+        assert np.array_equal(rows, joined(shared, name))
+        assert rows.shape[1] == dataset.input_dim
         centres = (np.arange(len(rows)) * dataset.feat_stride + dataset.num_frames / 2) / video["fps"]
         assert np.allclose(centres, (stream.start_seconds + stream.end_seconds) / 2)
     assert result.notes[1:] == ["Left out 1 sample with labels but no file: gone."]
@@ -76,15 +78,12 @@ def test_actionformer_and_its_config_put_each_row_at_its_true_time(shared, expor
 
 def test_opentad(shared, export):
     folder = export("opentad", stages(stride=4)).folder
-    config, video = (
-        runpy.run_path(folder / "config.py"),
-        json.loads((folder / "annotations.json").read_text())["database"]["b c"],
-    )
+    config = runpy.run_path(folder / "config.py")
+    video = json.loads((folder / "annotations.json").read_text())["database"]["b c"]
     assert (video["subset"], video["frame"], video["duration"]) == ("validation", 50, 2.0)
     assert (config["feature_stride"], config["offset_frames"]) == (4, 8)
-    assert (folder / config["class_map"]).read_text() == "dive\nhigh jump\n" and (
-        folder / config["block_list"]
-    ).is_file()
+    assert (folder / config["class_map"]).read_text() == "dive\nhigh jump\n"
+    assert (folder / config["block_list"]).is_file()
     assert np.array_equal(np.load(config["data_path"] + "b c.npy"), joined(shared, "b c"))
 
 
@@ -176,7 +175,8 @@ def test_pyskl_comes_in_and_goes_out(project):
 
 
 def test_npy_and_hdf5_hold_what_the_reader_gives(shared, export, tmp_path):
-    folder, flow = export("npy", MOTION_STAGES, "flow").folder, shared.open()["flow"]["a.1"]
+    folder = export("npy", MOTION_STAGES, "flow").folder
+    flow = shared.open()["flow"]["a.1"]
     assert np.array_equal(np.load(folder / "flow/cat/a.1.npy"), flow.data)
     assert np.array_equal(np.load(folder / "times/flow/cat/a.1.npy")[:, 1], flow.end_seconds)
     assert shared.json("export", "hdf5", tmp_path / "one")["stages"] == ["motion"]
@@ -206,7 +206,8 @@ def test_a_cache_that_does_not_fit_is_refused_and_nothing_is_left(export, tmp_pa
 def test_clashing_names_variable_rates_and_full_folders_are_refused(project):
     for seed, name in enumerate(["train/cat/000", "train/dog/000", "test/cat/1", "test/dog/2"]):
         project.add(f"{name}.mp4", drifting(20, seed=seed), ticks=[*range(10), *range(10, 60, 5)])
-    api, out = reelmill.Project(project.configure().config), project.folder / "out"
+    api = reelmill.Project(project.configure().config)
+    out = project.folder / "out"
     project.run()
     for arguments, options, message in (
         (["opentad", out], {}, '"train/cat/000" and "train/dog/000" would both be "000"'),

@@ -68,9 +68,11 @@ def test_a_worker_that_is_killed_mid_write_is_replaced(project, unbroken):
 )
 def test_a_stopped_driver_leaves_no_process_and_resumes_by_segment(project, unbroken, send, number, status):
     run, _ = held(project)
-    children, started = run.children(recursive=True), time.monotonic()
+    children = run.children(recursive=True)
+    started = time.monotonic()
     send(run.pid, number)
-    assert "Traceback" not in run.communicate(timeout=30)[1] and run.returncode == status
+    assert "Traceback" not in run.communicate(timeout=30)[1]
+    assert run.returncode == status
     wait_until(lambda: not living(children), seconds=20 - (time.monotonic() - started))
     assert bool(project.files("*.tmp")) == (number == signal.SIGKILL)
     finish(project, unbroken)
@@ -123,9 +125,8 @@ def test_a_full_disk_stops_the_run_and_blames_no_video(project, unbroken, kiloby
     project.prefix = with_mount("-t", "tmpfs", "-o", f"size={kilobytes}k", "none", project.folder / "small")
     project.prefix += ["sh", "-c", '"$@"; status=$?; cp -r small features; exit $status', "sh"]
     stderr = project.command("run", "--inline", "--set", "store=small", status=1).stderr
-    assert (
-        "No space left on device. Finished work is safe" in stderr and len(list(filter(None, stderr.splitlines()))) < 4
-    )
+    assert "No space left on device. Finished work is safe" in stderr
+    assert len(list(filter(None, stderr.splitlines()))) < 4
     project.prefix = []
     assert project.json("status")["failed"] == {}
     finish(project, unbroken)

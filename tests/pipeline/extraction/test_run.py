@@ -82,9 +82,11 @@ def test_bad_videos_fail_with_reasons_and_are_tried_again_only_on_request(projec
     (project.folder / "videos/link.mp4").symlink_to("nowhere")
     result = project.configure().run()
     assert counts(result) == (1, 0, 3)
-    assert "empty" in result.failed["empty"] and "not a video" in result.failed["text"]
+    assert "empty" in result.failed["empty"]
+    assert "not a video" in result.failed["text"]
     assert "failed text" in result.log.read_text()
-    assert not project.plan().jobs and project.run().failed == result.failed
+    assert not project.plan().jobs
+    assert project.run().failed == result.failed
     assert len(project.plan(retry_failed=True).jobs) == 2
     project.add("empty.mp4", seed=1)
     assert counts(project.run()) == (1, 1, 2)

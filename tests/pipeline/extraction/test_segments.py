@@ -27,7 +27,8 @@ def resolved(name, operator, input_name, is_stored):
 
 
 class Counting(Source):
-    version, gives = 1, "arrays"
+    version = 1
+    gives = "arrays"
     rows: int
     stated: int
 
@@ -41,7 +42,9 @@ class Counting(Source):
 
 
 class Fingerprint(Transform):
-    version, gives, takes = 1, "arrays", ("arrays",)
+    version = 1
+    gives = "arrays"
+    takes = ("arrays",)
     shape: tuple
     batch: int
 
@@ -88,14 +91,17 @@ windows = st.tuples(st.integers(1, 9), st.integers(1, 7), st.sampled_from(["drop
 def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stopped(
     tmp_path_factory, lengths, stages, cuts, is_root_stored
 ):
-    folder, (first_rows, second_rows, workers, first_jobs) = tmp_path_factory.mktemp("split"), cuts
+    folder = tmp_path_factory.mktemp("split")
+    first_rows, second_rows, workers, first_jobs = cuts
     steps = {"0": resolved("0", Counting(rows=lengths[0], stated=lengths[1]), None, is_root_stored)}
     for number, (shape, earlier, is_stored, batch) in enumerate(stages, 1):
         operator = Fingerprint(shape=shape, batch=batch) if batch else RunningTotal(shape=shape, batch=2)
         steps[str(number)] = resolved(str(number), operator, str(earlier % number), is_stored or number == len(stages))
     (folder / "file").touch()
     job = Job(("a",), Item("a", "c0", Stamp.of(folder / "file"), folder / "file"), tuple(steps))
-    job, whole, split = job.only(job.stored(steps), steps), Store(folder / "whole"), Store(folder / "split")
+    job = job.only(job.stored(steps), steps)
+    whole = Store(folder / "whole")
+    split = Store(folder / "split")
     carry_out(job, steps, whole, None, 1)
     carry_out(job, steps, split, first_rows, workers, first_jobs)
     carry_out(job, steps, split, second_rows, 2)
@@ -103,7 +109,8 @@ def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stoppe
         stored_rows({name: {"a": open_stream(store.stream(f"k{name}", "c0"))} for name in job.stored(steps)})
         for store in (split, whole)
     )
-    assert found == expected and not list(folder.glob("split/parts/*"))
+    assert found == expected
+    assert not list(folder.glob("split/parts/*"))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +123,7 @@ def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stoppe
     ],
 )
 def test_pieces(missing, count, expected):
-    assert [piece[:2] for piece in ranges_of(Segmentation((), missing, 4), count, 100)] == expected
+    assert [each[:2] for each in ranges_of(Segmentation((), missing, 4), count, 100)] == expected
 
 
 def test_a_real_video_on_two_workers_equals_the_whole(project, seeded_weights):
@@ -130,7 +137,8 @@ def test_a_real_video_on_two_workers_equals_the_whole(project, seeded_weights):
     assert relative_error(project.open()["i3d"]["a"].data, whole["i3d"]["a"].data) < 1e-4
     split, expected = (stored_rows({name: each[name] for name in list(stages)[:3]}) for each in (project.open(), whole))
     assert split == expected
-    assert "(joining)" in project.json("status")["last_run"]["seconds"] and project.json("verify")["damaged"] == {}
+    assert "(joining)" in project.json("status")["last_run"]["seconds"]
+    assert project.json("verify")["damaged"] == {}
 
 
 def test_a_stored_stream_is_split_too(project):
@@ -138,13 +146,16 @@ def test_a_stored_stream_is_split_too(project):
     project.configure(store="whole").run()
     whole = stored_rows(project.open())
     project.configure(run={"segment_frames": 16, "device": "cpu"}).run("flow")
-    assert "(joining)" in project.run().costs.seconds and stored_rows(project.open()) == whole
+    assert "(joining)" in project.run().costs.seconds
+    assert stored_rows(project.open()) == whole
 
 
 def test_damage_late_in_a_long_video_fails_all_of_it(project):
     path = project.add("a.mkv", drifting(80))
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     project.configure(run={"segment_frames": 16, "device": "cpu"})
-    assert "damaged" in project.run().failed["a"] and not project.files("streams/*/*/*") and not project.plan().jobs
+    assert "damaged" in project.run().failed["a"]
+    assert not project.files("streams/*/*/*")
+    assert not project.plan().jobs
     project.configure(MOTION_STAGES | {"frames": FRAMES | {"on_damage": "keep"}}, run={"segment_frames": 16}).run()
     assert project.open()["motion"]["a"].damage

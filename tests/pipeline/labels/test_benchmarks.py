@@ -15,7 +15,8 @@ def splits(entries):
 def test_ucf101(data, tmp_path):
     folder = data / "label_formats/ucf101"
     entries = list(ucf101.read(folder))
-    assert splits(entries) == {"train": 9537, "test": 3783} and len({entry.label for entry in entries}) == 101
+    assert splits(entries) == {"train": 9537, "test": 3783}
+    assert len({entry.label for entry in entries}) == 101
     assert not {e.group for e in entries if e.split == "train"} & {e.group for e in entries if e.split == "test"}
     flat = {"v_HandStandPushups_g01_c01": "v_HandStandPushups_g01_c01.mp4"}
     assert load_labels(["testlist01.txt"], folder, flat).classes == {next(iter(flat)): {"HandstandPushups"}}
@@ -33,7 +34,8 @@ def test_ucf101(data, tmp_path):
 def test_hmdb51(data):
     entries = list(hmdb51.read(data / "label_formats/hmdb51/*_test_split1.txt"))
     assert splits(entries) == {"train": 3570, "test": 1530, "unused": 1666}
-    assert len({entry.label for entry in entries}) == 51 and len({entry.group for entry in entries}) < 3000
+    assert len({entry.label for entry in entries}) == 51
+    assert len({entry.group for entry in entries}) < 3000
     assert not {e.group for e in entries if e.split == "train"} & {e.group for e in entries if e.split == "test"}
 
 

@@ -39,14 +39,19 @@ def flip(path, offset):
 @pytest.mark.parametrize("is_packed", [False, True])
 @pytest.mark.parametrize("damage", ["truncated", "flipped"])
 def test_damage_is_never_read_and_is_found_and_repaired(filled, damage, is_packed):
-    before, path = stored_rows(filled.open()), filled.open()["flow"]["b"].columns.path
+    before = stored_rows(filled.open())
+    path = filled.open()["flow"]["b"].columns.path
     with h5py.File(path) as file:
-        offset, whole = file["data"].id.get_chunk_info(0).byte_offset + 9, path.read_bytes()
+        offset = file["data"].id.get_chunk_info(0).byte_offset + 9
+        whole = path.read_bytes()
     if is_packed:
         filled.api.pack()
         [path] = path.parents[1].iterdir()
         offset += path.read_bytes().index(whole)
-    flip(path, offset) if damage == "flipped" else os.truncate(path, offset)
+    if damage == "flipped":
+        flip(path, offset)
+    else:
+        os.truncate(path, offset)
     assert (
         "reelmill "
         in filled.python(
@@ -60,7 +65,8 @@ def test_damage_is_never_read_and_is_found_and_repaired(filled, damage, is_packe
     [name] = filled.json("verify", status=1)["damaged"]
     assert name.endswith(path.name if is_whole_pack else "flow: b")
     assert filled.json("run", "--inline")["computed"] == (3 if is_whole_pack else 1)
-    assert stored_rows(filled.open()) == before and filled.api.verify().damaged == {}
+    assert stored_rows(filled.open()) == before
+    assert filled.api.verify().damaged == {}
     assert [(each.what, each.files) for each in filled.api.gc().stale] == [("temporary, damaged and outdated files", 1)]
 
 
@@ -68,22 +74,27 @@ def test_a_run_that_meets_a_damaged_input_says_what_to_do(filled):
     os.truncate(filled.open()["flow"]["b"].columns.path, 3000)
     filled.configure(STAGES | {"motion": MOTION | {"grid": 1}})
     assert "reelmill verify" in filled.run().failed["b"]
-    assert filled.api.verify().damaged and filled.run().failed == {}
+    assert filled.api.verify().damaged
+    assert filled.run().failed == {}
 
 
 def test_after_packing_readers_and_runs_notice_nothing(filled):
-    before, features = stored_rows(filled.open()), filled.open()
+    before = stored_rows(filled.open())
+    features = filled.open()
     lazy = pickle.dumps(features["flow"]["a"])
-    assert (
-        filled.json("pack") == {"files": 9, "packs": 3} and len(list(filled.folder.glob("features/streams/*/*"))) == 3
-    )
-    assert stored_rows(features) == stored_rows(filled.open()) == before and pickle.loads(lazy).shape == (9, 40, 48, 2)
-    assert filled.open()["sound"].absent == set("abc") and filled.json("status")["cached"] == 3
+    assert filled.json("pack") == {"files": 9, "packs": 3}
+    assert len(list(filled.folder.glob("features/streams/*/*"))) == 3
+    assert stored_rows(features) == stored_rows(filled.open()) == before
+    assert pickle.loads(lazy).shape == (9, 40, 48, 2)
+    assert filled.open()["sound"].absent == set("abc")
+    assert filled.json("status")["cached"] == 3
     assert filled.configure(STAGES | {"new": MOTION | {"grid": 1}}).run().costs.rows == {"new": 6}
 
     filled.add("d.mp4", seed=9)
-    assert filled.run().computed == 1 and filled.api.pack().packs == len(filled.files("*.zip")) == 4
-    assert filled.api.pack().files == 0 and before.items() <= stored_rows(filled.open()).items()
+    assert filled.run().computed == 1
+    assert filled.api.pack().packs == len(filled.files("*.zip")) == 4
+    assert filled.api.pack().files == 0
+    assert before.items() <= stored_rows(filled.open()).items()
 
 
 def test_bare_h5py_reads_a_pack_as_the_docs_say(filled):
@@ -97,18 +108,21 @@ def test_bare_h5py_reads_a_pack_as_the_docs_say(filled):
 def test_reading_goes_on_while_packing_and_a_failed_pack_loses_nothing(project, monkeypatch):
     np.savez(project.folder / "a.npz", *np.arange(150.0)[:, None])
     project.configure({"a": {"op": "arrays", "path": "a.npz"}}).run()
-    before, store = stored_rows(project.open()), Store(project.folder / "features")
+    before = stored_rows(project.open())
+    store = Store(project.folder / "features")
     with monkeypatch.context() as patch, pytest.raises(UserError, match="No space"):
         patch.setattr(os, "fsync", lambda _: (_ for _ in ()).throw(OSError(28, "")))
         packing.pack(store)
-    assert len(project.files("*.h5")) == 150 and not project.files("*.zip*")
+    assert len(project.files("*.h5")) == 150
+    assert not project.files("*.zip*")
 
     monkeypatch.setattr(packing, "MAX_PACK_BYTES", 100_000)
     packers = [threading.Thread(target=packing.pack, args=[store]) for _ in range(2)]
     [packer.start() for packer in packers]
     while any(packer.is_alive() for packer in packers):
         assert stored_rows(project.open()) == before
-    assert stored_rows(project.open()) == before and len(project.files("*.zip")) > 5
+    assert stored_rows(project.open()) == before
+    assert len(project.files("*.zip")) > 5
 
 
 @pytest.mark.parametrize("command", ["pack", "verify"])
@@ -119,13 +133,15 @@ def test_a_disk_that_fails_for_a_moment_costs_no_pack(filled, monkeypatch, comma
     with monkeypatch.context() as patch, pytest.raises(UserError, match="Input/output"):
         patch.setattr(zipfile, "_EndRecData", lambda _: (_ for _ in ()).throw(OSError(5, "Input/output error")))
         getattr(filled.api, command)()
-    assert stale(filled, delete=True) == [] and stored_rows(filled.open()) == before
+    assert stale(filled, delete=True) == []
+    assert stored_rows(filled.open()) == before
 
 
 def test_a_reader_that_lists_packs_while_they_are_merged_misses_nothing(filled, monkeypatch):
     filled.api.pack()
     folder = Store(filled.folder / "features").stage_folder(filled.plan("flow").keys["flow"])
-    listings, packs_in = [[folder / "pack-0123456789abcdef.zip"]], packs.packs_in
+    listings = [[folder / "pack-0123456789abcdef.zip"]]
+    packs_in = packs.packs_in
     monkeypatch.setattr(packs, "packs_in", lambda folder: listings.pop() if listings else packs_in(folder))
     assert len(packs.packed_names(folder)) == 3
 
@@ -133,14 +149,16 @@ def test_a_reader_that_lists_packs_while_they_are_merged_misses_nothing(filled, 
 def test_an_input_that_is_set_aside_during_a_run_fails_only_its_sample(filled):
     plan = filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).plan()
     filled.open()["flow"]["b"].columns.path.unlink()
-    assert list(run_plan(plan, inline=True).failed) == ["b"] and filled.run().failed == {}
+    assert list(run_plan(plan, inline=True).failed) == ["b"]
+    assert filled.run().failed == {}
 
 
 def test_gc_spares_a_stage_that_comes_into_use_while_it_lists(filled, monkeypatch):
     other = reelmill.Project(filled.config, {"stages.motion.grid": 3})
     filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).run()
     monkeypatch.setattr(collecting, "_leftovers", lambda _: other.run() and [])
-    assert stale(filled, delete=True) == [] and len(other.open()["motion"]) == 3
+    assert stale(filled, delete=True) == []
+    assert len(other.open()["motion"]) == 3
 
 
 def stale(project, **options):
@@ -156,20 +174,26 @@ def test_gc_lists_and_deletes_only_stale_files_of_its_own(filled):
         path.touch()
         os.utime(path, (0, 0))
     filled.configure(STAGES | {"motion": MOTION | {"grid": 1}}).run()
-    files, current = filled.files(), stored_rows(filled.open())
-    assert "Nothing was deleted" in filled.command("gc").stdout and filled.files() == files
+    files = filled.files()
+    current = stored_rows(filled.open())
+    assert "Nothing was deleted" in filled.command("gc").stdout
+    assert filled.files() == files
     assert stale(filled, delete=True) == ["decode > tvl1 > flow_histogram", "temporary, damaged and outdated files"]
-    assert len(files) - len(filled.files()) == 4 and all(map(os.path.exists, foreign))
-    assert stored_rows(filled.open()) == current and stale(filled) == []
+    assert len(files) - len(filled.files()) == 4
+    assert all(map(os.path.exists, foreign))
+    assert stored_rows(filled.open()) == current
+    assert stale(filled) == []
 
 
 @pytest.mark.parametrize("user", ["ran", "ran and vanished", "only reads", "overrides", "is running"])
 def test_gc_spares_what_others_use(filled, tmp_path, user):
-    other, changed = tmp_path / "other.yaml", STAGES | {"flow": FLOW | {"warps": 1}}
+    other = tmp_path / "other.yaml"
+    changed = STAGES | {"flow": FLOW | {"warps": 1}}
     if user.startswith("ran"):
         other.write_text(filled.config.read_text().replace("videos: ", "store: project/features\nvideos: project/"))
         assert reelmill.Project(other).run().cached == 3
-        other.unlink() if "vanished" in user else None
+        if "vanished" in user:
+            other.unlink()
     elif user == "only reads":
         shutil.copy(filled.config, filled.folder / "copy.yml")
     elif user == "overrides":
@@ -177,8 +201,10 @@ def test_gc_spares_what_others_use(filled, tmp_path, user):
     keys = filled.plan().keys.values()
     filled.configure(changed).run()
     with leased(Store(filled.folder / "features"), keys if user == "is running" else ()):
-        assert stale(filled, delete=True) == [] and len(filled.api.gc().kept) == 2
+        assert stale(filled, delete=True) == []
+        assert len(filled.api.gc().kept) == 2
     if user.startswith("ran"):
-        assert len(stale(filled, delete=True, forget=[other])) == 2 and filled.api.gc().kept == {}
+        assert len(stale(filled, delete=True, forget=[other])) == 2
+        assert filled.api.gc().kept == {}
         with pytest.raises(UserError, match="has not used this store"):
             filled.api.gc(forget=[other])

@@ -51,7 +51,8 @@ def test_init_writes_overrides_in_and_keeps_the_comments(project):
     project.command("init", "my: clips.zip", *options.split())
     config = reelmill.Project(project.config).config
     assert (config.videos, config.labels, config.run.workers, config.store.name) == (["my: clips.zip"], [], 2, "no")
-    assert config.stages["frames"].operator.fps == 12.5 and "# Its clips are short" in project.config.read_text()
+    assert config.stages["frames"].operator.fps == 12.5
+    assert "# Its clips are short" in project.config.read_text()
     assert "was not written" in project.command("init", status=2).stderr
 
 

@@ -32,7 +32,8 @@ def test_scrubbing_shows_the_frame_of_that_moment_and_names_stay_text(project):
     project.configure(stages, videos="videos.tar").run()
     api = reelmill.Project(project.config)
     with opened(api.view(HOSTILE)) as page:
-        assert page.title() == HOSTILE and page.locator("figcaption").first.inner_text().strip() == HOSTILE
+        assert page.title() == HOSTILE
+        assert page.locator("figcaption").first.inner_text().strip() == HOSTILE
         for share in (0.505, 0.125, 0.955):
             scrub(page, share)
             assert numbers_of(pixels(page, 0)[None]) == [int(100 * share)]
@@ -67,7 +68,8 @@ def test_flow_is_coloured_by_direction_and_pose_is_drawn(project):
         for share, colour in ((0.2, (255, 0, 0)), (0.8, (0, 255, 255))):
             scrub(page, share)
             assert np.abs(np.median(pixels(page, 1), axis=(0, 1)) - colour).max() < 70
-        assert pixels(page, 2)[..., 0].max() > 90 and pixels(page, 3).max() > 40
+        assert pixels(page, 2)[..., 0].max() > 90
+        assert pixels(page, 3).max() > 40
         assert page.locator("img.rows").evaluate("image => [image.naturalWidth, image.naturalHeight]") == [1200, 48]
 
     shutil.rmtree(project.folder / "videos")
@@ -81,7 +83,8 @@ def test_flow_is_coloured_by_direction_and_pose_is_drawn(project):
 
 
 def test_a_classifiers_report(project):
-    random, classes = np.random.default_rng(0), ["calm", HOSTILE.replace(";", "")]
+    random = np.random.default_rng(0)
+    classes = ["calm", HOSTILE.replace(";", "")]
     rows = {f"{HOSTILE}{n}": random.normal(n % 2, 0.2, (12, 3)) for n in range(40)}
     # The last one is labelled wrongly.
     labels = [[name, classes[n % 2 * (n < 39)], "train" if n < 30 else "test"] for n, name in enumerate(rows)]
@@ -98,11 +101,15 @@ def test_a_classifiers_report(project):
         heights = [
             float(point.split(",")[1]) for point in page.locator("polyline").first.get_attribute("points").split()
         ]
-        assert page.locator("polyline").count() == 4 and len(heights) == 9 and heights[-1] > heights[0]
+        assert page.locator("polyline").count() == 4
+        assert len(heights) == 9
+        assert heights[-1] > heights[0]
 
 
 def test_a_localisers_report_and_timeline(project):
-    random, rows, database = np.random.default_rng(0), {}, {}
+    random = np.random.default_rng(0)
+    rows = {}
+    database = {}
     for number in range(40):
         actions = [("hop", 2), (HOSTILE, 12)][number % 2 : 1 + (number % 4 > 0)]
         rows[f"r{number}"] = random.normal(0, 0.2, (40, 2))

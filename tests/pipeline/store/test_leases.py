@@ -29,7 +29,8 @@ def ended_process():
 )
 def test_only_dead_runs_lose_their_files(tmp_path, changes, age_seconds, is_alive):
     with leases.leased(Store(tmp_path / "store")) as store:
-        path, scratch = store.temp_folder / "lease.json", tmp_path / f"{store.temp_folder.name}-unpacked"
+        path = store.temp_folder / "lease.json"
+        scratch = tmp_path / f"{store.temp_folder.name}-unpacked"
         path.write_text(json.dumps(json.loads(path.read_text()) | changes()))
         os.utime(path, (0, time.time() - age_seconds))
         scratch.mkdir()

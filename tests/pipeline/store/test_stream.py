@@ -43,7 +43,8 @@ def test_between_gives_the_rows_that_overlap(path):
     stream = pickle.loads(pickle.dumps(open_stream(path)))
     assert stream.between(1.0, 2.5).start_seconds.tolist() == [0.5, 1.0, 1.5, 2.0]
     assert len(stream.between(100, 200)) == 0
-    assert np.array_equal(stream[-1], DATA[-1]) and np.array_equal(np.asarray(stream), DATA)
+    assert np.array_equal(stream[-1], DATA[-1])
+    assert np.array_equal(np.asarray(stream), DATA)
 
 
 def test_bare_h5py_reads_flow_as_the_docs_say(project):
@@ -51,7 +52,8 @@ def test_bare_h5py_reads_flow_as_the_docs_say(project):
     project.configure().run()
     flow = project.open()["flow"]["a"]
     with h5py.File(flow.columns.path) as file:
-        assert file["data"].dtype == np.int8 and file.attrs["format_version"] == 1
+        assert file["data"].dtype == np.int8
+        assert file.attrs["format_version"] == 1
         assert np.allclose(file["data"][:] * (file["data"].attrs["int8_bound"] / 127), flow.data)
         assert [step["op"] for step in json.loads(file.attrs["recipe"])] == ["decode", "tvl1"]
         assert json.loads(file.attrs["provenance"])["device"] == "cpu"
@@ -69,9 +71,12 @@ def test_a_flipped_bit_is_never_read_as_data(tmp_path):
     refused = positions = 0
     for position in range(0, len(whole), 23):
         (tmp_path / "a.h5").write_bytes(whole[:position] + bytes([whole[position] ^ 4]) + whole[position + 1 :])
-        stream, positions, refused = open_stream(tmp_path / "a.h5"), positions + 1, refused + 1
+        stream = open_stream(tmp_path / "a.h5")
+        positions = positions + 1
+        refused = refused + 1
         with suppress(UserError):
             assert np.array_equal(stream.data, DATA[:3, :20])
-            assert stream.end_seconds.tolist() == [1, 1.5, 2] and stream.recipe == [{"op": "test"}]
+            assert stream.end_seconds.tolist() == [1, 1.5, 2]
+            assert stream.recipe == [{"op": "test"}]
             refused -= 1
     assert 0 < refused < positions

@@ -25,10 +25,8 @@ def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):
     config["experiments"]["hybrid"]["epochs"] = 10
     project.config.write_text(yaml.safe_dump(config))
 
-    faces, rows = (
-        next(Decode().read(data / "clips/applying_makeup.avi", {})).data[:3],
-        ["video,label,split"],
-    )
+    faces = next(Decode().read(data / "clips/applying_makeup.avi", {})).data[:3]
+    rows = ["video,label,split"]
     for n in range(16):
         # The first test clip has no face, and the second no sound.
         frames = (faces * (0 if n == 12 else 0.8 + 0.15 * (n % 2) + n / 400)).astype(np.uint8)
@@ -39,5 +37,6 @@ def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):
     (project.folder / "data/labels.csv").write_text("\n".join(rows))
     assert not project.run().failed
     result = training.train(load_config(project.config), inline=True)["hybrid"]
-    assert result["streams"]["sound"]["accuracy"] == 75 and result["streams"]["looks"]["accuracy"] <= 75
+    assert result["streams"]["sound"]["accuracy"] == 75
+    assert result["streams"]["looks"]["accuracy"] <= 75
     assert result["accuracy"] == 100

@@ -56,7 +56,8 @@ def test_a_learned_rule_names_a_rare_class_too(project):
 
 def two_halves(header, row):
     """Each recording is high in one half and low in the other, so only the labelled half tells the class."""
-    arrays, labels = {}, [header]
+    arrays = {}
+    labels = [header]
     for n in range(24):
         arrays[f"v{n}"] = np.roll([1.0] * 10 + [-1] * 10, 10 * (n // 2 % 2))[:, None] + n / 1000
         half = n % 2

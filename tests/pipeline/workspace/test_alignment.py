@@ -18,7 +18,8 @@ def test_a_time_finds_the_row_that_covers_it(gaps_and_lengths):
 def test_a_strided_stream_covers_its_strides_but_not_a_real_gap():
     starts = np.array([0, 8, 16, 24, 64, 72.0])
     rows, covered = rows_at(np.array([3, 5, 27, 40, 62, 90.0]), starts, starts + 1)
-    assert covered.tolist() == [True, True, True, False, True, False] and rows[covered].tolist() == [0, 1, 3, 4]
+    assert covered.tolist() == [True, True, True, False, True, False]
+    assert rows[covered].tolist() == [0, 1, 3, 4]
 
 
 def test_utd_mhad_loads_into_one_store_and_aligns(project, data):
@@ -35,8 +36,7 @@ def test_utd_mhad_loads_into_one_store_and_aligns(project, data):
     assert [array.shape[1:] for array in aligned.data.values()] == [(120, 160), (20, 3), (6,)]
     skeleton, inertial = (np.load(data / f"utd_mhad/{kind}/a1_s1_t1.npy") for kind in ("skeleton", "inertial"))
     # Row 4 spans 0.4 to 0.5 s.
-    assert np.allclose(aligned.data["skeleton"][4], skeleton[13]) and np.allclose(
-        aligned.data["inertial"][4], inertial[22]
-    )
+    assert np.allclose(aligned.data["skeleton"][4], skeleton[13])
+    assert np.allclose(aligned.data["inertial"][4], inertial[22])
     assert aligned.valid["skeleton"].sum() == round(len(skeleton) / 3)
     assert not aligned.data["skeleton"][~aligned.valid["skeleton"]].any()

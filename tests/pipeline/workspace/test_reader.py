@@ -31,7 +31,8 @@ def test_look_ups(project):
     project.configure().run()
     features = project.open()
     motion = features["motion"]
-    assert list(features) == ["flow", "motion"] and list(motion) == ["cat/000", "dog/000", "dog/001"]
+    assert list(features) == ["flow", "motion"]
+    assert list(motion) == ["cat/000", "dog/000", "dog/001"]
     assert motion["001.mp4"].columns == motion["videos\\dog\\001.mp4"].columns == motion["dog/001"].columns
     assert "cat/001" not in motion
     for mapping, name, message in (

@@ -19,8 +19,10 @@ def _max_pool(x: np.ndarray, pooled: np.ndarray, size: Sizes, stride: Sizes, bef
     for t, y, column in np.ndindex(pooled.shape[:3]):
         for block in range(0, channels, 2 * LANES):
             # Two vectors at a time halve the loops' overhead. The last ones overlap their neighbours.
-            low, high = min(block, channels - LANES), min(block + LANES, channels - LANES)
-            low_peak, high_peak = splat(0), splat(0)
+            low = min(block, channels - LANES)
+            high = min(block + LANES, channels - LANES)
+            low_peak = splat(0)
+            high_peak = splat(0)
             for source_t in _span(t, 0, x.shape, size, stride, before):
                 for source_y in _span(y, 1, x.shape, size, stride, before):
                     for source_x in _span(column, 2, x.shape, size, stride, before):

@@ -12,10 +12,12 @@ import numpy as np
 
 from reelmill_extractors.simd import LANES, aligned_zeros, inlined, kernel, load, maximum, splat, store
 
-TILE, PATCH = 4, 6
+TILE = 4
+PATCH = 6
 POINTS = PATCH * PATCH
 # Six rows by two vectors of sums fill the 16 registers of AVX2.
-BLOCK_ROWS, PANEL = 6, 2 * LANES
+BLOCK_ROWS = 6
+PANEL = 2 * LANES
 # Evaluates a three-tap filter at 0, 1, -1, 2, -2 and infinity.
 FILTER_TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
@@ -25,15 +27,22 @@ _per_thread = threading.local()
 @inlined
 def _spread(d: Any) -> Any:
     """Six samples -> six points."""
-    even, odd, far_even, far_odd = d[4] - 4 * d[2], d[3] - 4 * d[1], d[4] - d[2], 2 * (d[3] - d[1])
-    first, last = 4 * d[0] - 5 * d[2] + d[4], 4 * d[1] - 5 * d[3] + d[5]
+    even = d[4] - 4 * d[2]
+    odd = d[3] - 4 * d[1]
+    far_even = d[4] - d[2]
+    far_odd = 2 * (d[3] - d[1])
+    first = 4 * d[0] - 5 * d[2] + d[4]
+    last = 4 * d[1] - 5 * d[3] + d[5]
     return first, even + odd, even - odd, far_even + far_odd, far_even - far_odd, last
 
 
 @inlined
 def _gather(m: Any) -> Any:
     """Six points -> four outputs."""
-    even, odd, far_even, far_odd = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
+    even = m[1] + m[2]
+    odd = m[1] - m[2]
+    far_even = m[3] + m[4]
+    far_odd = m[3] - m[4]
     return m[0] + even + far_even, odd + 2 * far_odd, even + 4 * far_even, odd + 8 * far_odd + m[5]
 
 
@@ -53,14 +62,16 @@ def _load_six(array: np.ndarray, first: int, step: int, row: int, channel: int) 
 def _to_points(x: np.ndarray, points: np.ndarray, patch: np.ndarray) -> None:
     """(T, H, W, C) -> (36, (1 + T + 1) * tiles, C), between two frames of zeros that are not written here."""
     frames, height, width, channels = x.shape
-    down, across = -(-height // TILE), -(-width // TILE)
+    down = -(-height // TILE)
+    across = -(-width // TILE)
     for t, tile_y, tile_x in np.ndindex(frames, down, across):
         row = ((t + 1) * down + tile_y) * across + tile_x
         for block in range(0, channels, LANES):
             channel = min(block, channels - LANES)
             for i in range(PATCH):
                 for j in range(PATCH):
-                    y, column = tile_y * TILE + i - 1, tile_x * TILE + j - 1
+                    y = tile_y * TILE + i - 1
+                    column = tile_x * TILE + j - 1
                     is_inside = 0 <= y < height and 0 <= column < width
                     store(patch, (i * PATCH + j, 0, 0), load(x, (t, y, column, channel)) if is_inside else splat(0))
                 for j, value in enumerate(_spread(_load_six(patch, i * PATCH, 1, 0, 0))):
@@ -102,7 +113,8 @@ def _multiply(points: np.ndarray, filters: np.ndarray, products: np.ndarray, fra
 def _from_points(products: np.ndarray, bias: np.ndarray, result: np.ndarray, patch: np.ndarray) -> None:
     """(panels, 36, T * tiles, PANEL) -> (T, H, W, C'), with the bias and ReLU."""
     frames, height, width, channels = result.shape
-    down, across = -(-height // TILE), -(-width // TILE)
+    down = -(-height // TILE)
+    across = -(-width // TILE)
     for panel, t, tile_y, tile_x in np.ndindex(len(products), frames, down, across):
         row = (t * down + tile_y) * across + tile_x
         for channel in range(panel * PANEL, min((panel + 1) * PANEL, channels), LANES):

@@ -62,7 +62,8 @@ def _ascend(state: np.ndarray, row: int, below: int, plane: int, x: int, step_x:
 def _primal_row(state: np.ndarray, columns: np.ndarray, row: int, limit: float, theta: float, gamma: float) -> float:
     change = splat(0)
     for x in range(LEFT, state.shape[2], LANES):
-        gx, gy = load(state, (row, GRADIENT_X, x)), load(state, (row, GRADIENT_Y, x))
+        gx = load(state, (row, GRADIENT_X, x))
+        gy = load(state, (row, GRADIENT_Y, x))
         error = load(state, (row, RESIDUAL, x)) + gx * load(state, (row, FLOW_X, x))
         error += gy * load(state, (row, FLOW_Y, x))
         if gamma:

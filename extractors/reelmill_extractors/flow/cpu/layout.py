@@ -11,14 +11,22 @@ filler, inside a border of zeros. One load then fetches four bicubic taps of all
 from reelmill_extractors.simd import LANES
 
 # Each unknown is followed by the x and y components of its dual variable.
-FLOW_X, FLOW_Y, ILLUMINATION = 0, 3, 9
-DUAL_X, DUAL_Y = 1, 2
+FLOW_X = 0
+FLOW_Y = 3
+ILLUMINATION = 9
+DUAL_X = 1
+DUAL_Y = 2
 # The linearised brightness error is RESIDUAL + GRADIENT . flow.
-GRADIENT_X, GRADIENT_Y, RESIDUAL = 6, 7, 8
-PLANES, PLANES_WITH_ILLUMINATION = 9, 12
+GRADIENT_X = 6
+GRADIENT_Y = 7
+RESIDUAL = 8
+PLANES = 9
+PLANES_WITH_ILLUMINATION = 12
 
 # Rows of `columns`: the column's index, and 0/1 masks for the image and for all but its last column.
-INDEX, INSIDE, HAS_RIGHT = 0, 1, 2
+INDEX = 0
+INSIDE = 1
+HAS_RIGHT = 2
 
 LEFT = LANES
 BORDER = 4

@@ -47,11 +47,14 @@ def solve_level(
             if median_size > 1:
                 median_filter(state, columns, FLOW_X, width, median_size, padded)
                 median_filter(state, columns, FLOW_Y, width, median_size, padded)
-            previous, latest, left = math.inf, math.inf, inner_iterations
+            previous = math.inf
+            latest = math.inf
+            left = inner_iterations
             while left and latest > enough:
                 count = min(_iterations_ahead(previous, latest, enough), left)
                 iterate(state, columns, changes[:count], limit, theta, step, gamma)
-                previous, latest = changes[count - 2] if count > 1 else latest, changes[count - 1]
+                previous = changes[count - 2] if count > 1 else latest
+                latest = changes[count - 1]
                 left -= count
                 iterations += count
             if latest <= enough:

@@ -22,7 +22,10 @@ def _emit_merge(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
     first, *evens = _emit_merge(builder, left[::2], right[::2])
     odds = _emit_merge(builder, left[1::2], right[1::2])
     paired = min(len(evens), len(odds))
-    middle = [value for i in range(paired) for value in _emit_merge(builder, [evens[i]], [odds[i]])]
+    middle = []
+    for i in range(paired):
+        for value in _emit_merge(builder, [evens[i]], [odds[i]]):
+            middle.append(value)
     return [first, *middle, *evens[paired:], *odds[paired:]]
 
 
@@ -63,27 +66,36 @@ def _pad(state: np.ndarray, plane: int, width: int, padded: np.ndarray) -> None:
 
 @inlined
 def _strip_of_three(padded: np.ndarray, state: np.ndarray, plane: int, x: int, inside: Any) -> None:
-    above, here = _sorted_three(padded, RADIUS - 1, x), _sorted_three(padded, RADIUS, x)
+    above = _sorted_three(padded, RADIUS - 1, x)
+    here = _sorted_three(padded, RADIUS, x)
     for y in range(state.shape[0] - 1):
         below = _sorted_three(padded, y + RADIUS + 1, x)
         store(state, (y + 1, plane, x), _merge(_merge(above, here), below)[4] * inside)
-        above, here = here, below
+        above = here
+        here = below
 
 
 @inlined
 def _strip_of_five(padded: np.ndarray, state: np.ndarray, plane: int, x: int, inside: Any) -> None:
     """Two output rows share four input rows, of whose 20 values only the middle six can be a median."""
     height = state.shape[0] - 1
-    top, second, third = _sorted_five(padded, 0, x), _sorted_five(padded, 1, x), _sorted_five(padded, 2, x)
-    upper_pair, fourth = _merge(second, third), _sorted_five(padded, 3, x)
+    top = _sorted_five(padded, 0, x)
+    second = _sorted_five(padded, 1, x)
+    third = _sorted_five(padded, 2, x)
+    upper_pair = _merge(second, third)
+    fourth = _sorted_five(padded, 3, x)
     for y in range(0, height, 2):
-        fifth, bottom = _sorted_five(padded, y + 4, x), _sorted_five(padded, y + 5, x)
+        fifth = _sorted_five(padded, y + 4, x)
+        bottom = _sorted_five(padded, y + 5, x)
         lower_pair = _merge(fourth, fifth)
         shared = _merge(upper_pair, lower_pair)[7:13]
         store(state, (y + 1, plane, x), _merge(shared, top)[5] * inside)
         if y + 1 < height:
             store(state, (y + 2, plane, x), _merge(shared, bottom)[5] * inside)
-        top, third, upper_pair, fourth = third, fifth, lower_pair, bottom
+        top = third
+        third = fifth
+        upper_pair = lower_pair
+        fourth = bottom
 
 
 @kernel

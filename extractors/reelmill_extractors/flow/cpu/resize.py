@@ -19,9 +19,11 @@ def _resize(
     columns: tuple[np.ndarray, np.ndarray],
     line: np.ndarray,
 ) -> None:
-    (tops, downs), (lefts, rights) = rows, columns
+    tops, downs = rows
+    lefts, rights = columns
     for y in range(len(tops)):
-        upper, lower = source[tops[y]], source[min(tops[y] + 1, len(source) - 1)]
+        upper = source[tops[y]]
+        lower = source[min(tops[y] + 1, len(source) - 1)]
         for x in range(len(upper)):
             line[x] = upper[x] + (lower[x] - upper[x]) * downs[y]
         for x in range(len(lefts)):

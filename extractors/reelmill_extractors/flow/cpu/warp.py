@@ -18,7 +18,10 @@ from reelmill_extractors.simd import LANES, floor, inlined, kernel, load, loader
 
 CUBIC = -0.75
 # Rows of `taps`: for each axis, four weights and then the position of the first tap.
-ALONG_X, ALONG_Y, FIRST, TAP_ROWS = 0, 5, 4, 10
+ALONG_X = 0
+ALONG_Y = 5
+FIRST = 4
+TAP_ROWS = 10
 
 _load_four_pixels = loader(16)
 
@@ -28,7 +31,8 @@ def fill_texture(image: np.ndarray, texture: np.ndarray) -> None:
     """Write an (H, W) image and its central differences inside the texture's border."""
     height, width = image.shape
     for y in range(height):
-        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        above = max(y - 1, 0)
+        below = min(y + 1, height - 1)
         for x in range(width):
             texture[y + BORDER, x + BORDER, 0] = image[y, x]
             texture[y + BORDER, x + BORDER, 1] = (image[y, min(x + 1, width - 1)] - image[y, max(x - 1, 0)]) / 2
@@ -51,7 +55,8 @@ def _store_taps(taps: np.ndarray, axis: int, x: int, position: Any, size: int) -
 
 @inlined
 def _sample(texture: np.ndarray, taps: np.ndarray, x: int) -> Any:
-    left, top = np.int64(taps[ALONG_X + FIRST, x]), np.int64(taps[ALONG_Y + FIRST, x])
+    left = np.int64(taps[ALONG_X + FIRST, x])
+    top = np.int64(taps[ALONG_Y + FIRST, x])
     blend = _load_four_pixels(texture, (top, left, 0)) * taps[ALONG_Y, x]
     for tap in range(1, 4):
         blend += _load_four_pixels(texture, (top + tap, left, 0)) * taps[ALONG_Y + tap, x]

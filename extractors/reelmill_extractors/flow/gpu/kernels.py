@@ -49,10 +49,15 @@ def linearise(
     area = height * width
     source = state + (2 * pair + tl.load(sides + pair)) * 3 * UNKNOWNS * area
     first = textures + tl.load(firsts + pair) * 3 * area
-    u, v = tl.load(source + index, inside, 0.0), tl.load(source + 3 * area + index, inside, 0.0)
-    at_x, at_y = tl.minimum(tl.maximum(x + u, -3.0), width + 1.0), tl.minimum(tl.maximum(y + v, -3.0), height + 1.0)
-    left, top = tl.floor(at_x).to(tl.int32) - 1, tl.floor(at_y).to(tl.int32) - 1
-    warped, gx, gy = tl.zeros_like(u), tl.zeros_like(u), tl.zeros_like(u)
+    u = tl.load(source + index, inside, 0.0)
+    v = tl.load(source + 3 * area + index, inside, 0.0)
+    at_x = tl.minimum(tl.maximum(x + u, -3.0), width + 1.0)
+    at_y = tl.minimum(tl.maximum(y + v, -3.0), height + 1.0)
+    left = tl.floor(at_x).to(tl.int32) - 1
+    top = tl.floor(at_y).to(tl.int32) - 1
+    warped = tl.zeros_like(u)
+    gx = tl.zeros_like(u)
+    gy = tl.zeros_like(u)
     for j in tl.static_range(4):
         for i in tl.static_range(4):
             weight = _cubic_weight(at_x - (left + i)) * _cubic_weight(at_y - (top + j))
@@ -71,7 +76,8 @@ def linearise(
 def _begin_step(sides: tl.tensor, changes: tl.tensor, step: tl.tensor) -> tl.tuple:
     """Whether this pair still iterates, and the side to read. A stopped pair passes on no change, so stays stopped."""
     slot = step * tl.num_programs(1) + tl.program_id(1)
-    is_active, side = tl.load(changes + slot) > THRESHOLD, tl.load(sides + slot)
+    is_active = tl.load(changes + slot) > THRESHOLD
+    side = tl.load(sides + slot)
     following = slot + tl.num_programs(1)
     tl.store(sides + following, side ^ is_active.to(tl.int64), tl.program_id(0) == 0)
     return is_active, side, changes + following
@@ -139,15 +145,18 @@ def _primal(
     y, x, valid, width, area = where
     limit, theta, gamma = constants
     at = y * width + x
-    gx, gy = tl.load(terms + at, valid, 0.0), tl.load(terms + area + at, valid, 0.0)
-    u, v = tl.load(source + at, valid, 0.0), tl.load(source + 3 * area + at, valid, 0.0)
+    gx = tl.load(terms + at, valid, 0.0)
+    gy = tl.load(terms + area + at, valid, 0.0)
+    u = tl.load(source + at, valid, 0.0)
+    v = tl.load(source + 3 * area + at, valid, 0.0)
     error = tl.load(terms + 2 * area + at, valid, 0.0) + gx * u + gy * v
     light = tl.zeros_like(u)
     if UNKNOWNS == 3:
         light = tl.load(source + 6 * area + at, valid, 0.0)
         error += gamma * light
     step = tl.minimum(tl.maximum(-error / (gx * gx + gy * gy + TINY), -limit), limit)
-    du, dv = _descend(source + at, step * gx, where, theta), _descend(source + 3 * area + at, step * gy, where, theta)
+    du = _descend(source + at, step * gx, where, theta)
+    dv = _descend(source + 3 * area + at, step * gy, where, theta)
     d_light = tl.zeros_like(u)
     if UNKNOWNS == 3:
         d_light = _descend(source + 6 * area + at, step * gamma, where, theta)
@@ -178,8 +187,10 @@ def iterate(
         area = height * width
         source = state + (2 * pair + side) * 3 * UNKNOWNS * area
         target = state + (2 * pair + 1 - side) * 3 * UNKNOWNS * area
-        own_terms, constants = terms + pair * 3 * area, (limit, theta, gamma)
-        has_right, has_below = inside & (x + 1 < width), y + 1 < height
+        own_terms = terms + pair * 3 * area
+        constants = (limit, theta, gamma)
+        has_right = inside & (x + 1 < width)
+        has_below = y + 1 < height
         here = _primal(source, own_terms, (y, x, inside, width, area), constants, UNKNOWNS)
         right = _primal(source, own_terms, (y, x + 1, has_right, width, area), constants, UNKNOWNS)
         below = _primal(source, own_terms, (y + 1, x, has_below, width, area), constants, UNKNOWNS)

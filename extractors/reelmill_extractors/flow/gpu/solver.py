@@ -32,13 +32,15 @@ def shrink(images: Tensor, shape: tuple[int, int], step: float) -> Tensor:
 def textures_of(images: Tensor) -> Tensor:
     """(N, H, W) -> (N, 3, H, W): the images and their central differences."""
     padded = pad(images, (1, 1, 1, 1), mode="replicate")
-    across, down = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2], padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    across = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]
+    down = padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
     return torch.stack([images, across / 2, down / 2], dim=1)
 
 
 class GpuSolver:
     def __init__(self, settings: Tvl1Settings, device: str) -> None:
-        self._settings, self._device = settings, torch.device(device)
+        self._settings = settings
+        self._device = torch.device(device)
         self._unknowns = 3 if settings.gamma else 2
         self._batch_pixels = MAX_BATCH_PIXELS
 
@@ -82,8 +84,10 @@ class GpuSolver:
         state[:, 0, :, 0] = unknowns
         terms = unknowns.new_empty(pairs, 3, height, width)
         steps = settings.outer_iterations * (settings.inner_iterations + 1) + 1
-        sides, changes = firsts.new_zeros(steps, pairs), firsts.new_zeros(steps, pairs)
-        grid, shape = (-(-height * width // BLOCK), pairs), (height, width)
+        sides = firsts.new_zeros(steps, pairs)
+        changes = firsts.new_zeros(steps, pairs)
+        grid = (-(-height * width // BLOCK), pairs)
+        shape = (height, width)
         options = {"UNKNOWNS": self._unknowns, "BLOCK": BLOCK}
         constants = settings.constants(height, width)
 

@@ -32,7 +32,10 @@ class _Source:
     """An exception cannot pass through libarchive, so it is told of a failure, and the exception kept."""
 
     def __init__(self, file: Any) -> None:
-        self._file, self.seek, self.tell, self.seekable = file, file.seek, file.tell, file.seekable
+        self._file = file
+        self.seek = file.seek
+        self.tell = file.tell
+        self.seekable = file.seekable
         self.error: BaseException | None = None
 
     def readinto(self, buffer: Any) -> int:

@@ -50,7 +50,10 @@ class _Bounded:
     """tarfile reads a long name whole, however long it is said to be."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.seek, self.tell, self.seekable = file, file.seek, file.tell, file.seekable
+        self._file = file
+        self.seek = file.seek
+        self.tell = file.tell
+        self.seekable = file.seekable
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= 2 * CHUNK_BYTES:
@@ -66,7 +69,8 @@ def _strict_header() -> type[tarfile.TarInfo]:
         def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
             nonlocal padding_blocks
             try:
-                header, padding_blocks = super().fromtarfile(archive), 0
+                header = super().fromtarfile(archive)
+                padding_blocks = 0
             except tarfile.HeaderError as error:
                 is_padding = isinstance(error, tarfile.EOFHeaderError)  # type: ignore[attr-defined]
                 is_end = padding_blocks > 0 and isinstance(error, tarfile.EmptyHeaderError)  # type: ignore[attr-defined]

@@ -15,7 +15,8 @@ MAX_DEPTH = 3
 MAX_MEMBERS = 20_000_000
 MAX_MEMBER_BYTES = 200 * 10**9
 # Videos hardly compress. An archive may unpack to this many times its size, and a gigabyte.
-MAX_EXPANSION, FREE_BYTES = 100, 10**9
+MAX_EXPANSION = 100
+FREE_BYTES = 10**9
 
 # A member's number in its archive, after those of the archives around it.
 Place = tuple[int, ...]
@@ -54,7 +55,8 @@ class Walk:
             raise DamagedArchiveError("it is no zip, tar, RAR or 7z file")
         file.seek(0)
         for number, member in enumerate(reader.members(file)):
-            place, member = (*around, number), self._checked(member)
+            place = (*around, number)
+            member = self._checked(member)
             if not member.chunks or is_junk(member.name) or not ARCHIVE_ENDING.search(member.name):
                 yield place, member
             elif self.enters(place):
@@ -74,7 +76,8 @@ class Walk:
                 yield place, Damage(archive.name, error)
 
     def _checked(self, member: Member) -> Member:
-        self._members, self._unpacked_bytes = self._members + 1, self._unpacked_bytes + member.size_bytes
+        self._members += 1
+        self._unpacked_bytes += member.size_bytes
         for amount, limit, problem in (
             (self._members, MAX_MEMBERS, f"has over {MAX_MEMBERS:,} members"),
             (member.size_bytes, MAX_MEMBER_BYTES, f"has a member of over {MAX_MEMBER_BYTES // 10**9} GB"),

@@ -22,7 +22,8 @@ from reelmill.sources.archives.member import (
 ENCRYPTED_FLAG = 1
 # Windows uses it for large files.
 DEFLATE64 = 9
-SIZES_OFFSET, ZIP64_SIZE = 18, 2**32 - 1
+SIZES_OFFSET = 18
+ZIP64_SIZE = 2**32 - 1
 ERRORS = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, ValueError, OSError)
 
 

@@ -16,7 +16,8 @@ def best_sharpness(logits: np.ndarray, targets: np.ndarray) -> float:
     if not len(targets):
         return 1.0
     # Platt's softened targets keep a stream that happened to make no mistake from becoming certain.
-    doubt, classes = 1 / (len(targets) + 2), logits.shape[1]
+    doubt = 1 / (len(targets) + 2)
+    classes = logits.shape[1]
 
     def loss(log_sharpness: float) -> float:
         scaled = np.exp(log_sharpness) * logits

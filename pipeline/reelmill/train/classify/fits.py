@@ -15,7 +15,8 @@ from reelmill.utils.files import json_digest
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-NETWORK_FOLDS, LINEAR_FOLDS = 3, 5
+NETWORK_FOLDS = 3
+LINEAR_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,8 @@ def _terms(spec: Input) -> int:
 
 def summary(stream: Steps, terms: int) -> Tensor:
     """(B, T, D) -> (B, terms * D): the mean over time, and then the first cosine components of what it leaves."""
-    mean, steps = stream.mean(), stream.mask.shape[1]
+    mean = stream.mean()
+    steps = stream.mask.shape[1]
     times = (torch.arange(steps, device=mean.device) + 0.5) / steps
     cosines = (torch.pi * torch.arange(1, terms, device=mean.device)[:, None] * times).cos()
     trends = cosines @ stream.holding(stream.values - mean[:, None]).values / steps
@@ -105,12 +106,14 @@ def fit_svm(linear: nn.Linear, samples: Samples, penalty: float) -> None:
     members = targets if targets.ndim == 2 else nn.functional.one_hot(targets, linear.out_features)
     for index, is_member in enumerate(members.T.cpu().numpy()):
         if is_member.min() == is_member.max():
-            linear.weight[index], linear.bias[index] = 0, 2.0 * is_member[0] - 1
+            linear.weight[index] = 0
+            linear.bias[index] = 2.0 * is_member[0] - 1
             continue
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             svm = LinearSVC(C=1 / penalty, intercept_scaling=10, max_iter=MAX_ITERATIONS, random_state=0)
             svm.fit(features.cpu().numpy(), is_member, weights.cpu().numpy())
-        linear.weight[index], linear.bias[index] = torch.tensor(svm.coef_[0]), float(svm.intercept_[0])
+        linear.weight[index] = torch.tensor(svm.coef_[0])
+        linear.bias[index] = float(svm.intercept_[0])
 
 
 class Trial(NamedTuple):

@@ -19,7 +19,10 @@ def predict_classes(saved: SavedExperiment, files: NewFiles, method_name: str | 
     if method_name and method_name not in record.methods:
         raise UserError(f'{saved.folder} has no method "{method_name}". {suggestion(method_name, record.methods)}')
     method = record.methods[method_name or record.result["method"]]
-    inputs = [spec for index in method.models for spec in record.models[index].used_inputs]
+    inputs = []
+    for index in method.models:
+        for spec in record.models[index].used_inputs:
+            inputs.append(spec)
     with extracted(saved, files, inputs) as samples:
         if not samples.ids:
             return {"predictions": {}, "failed": samples.failed}
@@ -44,9 +47,9 @@ def _probabilities(
         model = record.models[index]
         state = saved.state(f"{seed}.{index}.")
         network = build_classifier(model, len(record.classes), state)
-        loaders = [
-            Batches(samples.streams.get(spec.name), spec, samples.ids).load(batches) for spec in model.used_inputs
-        ]
+        loaders = []
+        for spec in model.used_inputs:
+            loaders.append(Batches(samples.streams.get(spec.name), spec, samples.ids).load(batches))
         logits.append(logits_of(network, map(list, zip(*loaders, strict=True))))
         held_logits.append(state["held_out"])
     targets = saved.tensors["targets"]

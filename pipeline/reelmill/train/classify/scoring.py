@@ -20,7 +20,8 @@ class Fused(NamedTuple):
 
 def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets: np.ndarray, seed: int) -> Fused:
     """`logits` are (models, samples, classes). Learned rules fit on (models, others, classes) `held_logits`."""
-    is_multi_label, is_known = targets.ndim == 2, ~np.isnan(logits[..., 0]).all(axis=0)
+    is_multi_label = targets.ndim == 2
+    is_known = ~np.isnan(logits[..., 0]).all(axis=0)
     if rule is None:
         return Fused(to_probabilities(logits[0], is_multi_label), {})
 
@@ -40,11 +41,10 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
         held_scores = as_scores(sharpness[:, None, None] * held_logits[:, has.any(axis=0)])
         held_out = HeldOut(held_scores, targets[has.any(axis=0)].ravel().astype(int), seed)
         result = resolve_name(LEARNED[rule])(as_scores(sharpness[:, None, None] * logits), held_out)
-    extras = {}
+    extras: dict[str, np.ndarray] = {}
     if isinstance(result, Evidence):
-        extras = {
-            name: getattr(result, name).reshape(len(is_known), -1).mean(axis=1) for name in ("conflict", "uncertainty")
-        }
+        for name in ("conflict", "uncertainty"):
+            extras[name] = getattr(result, name).reshape(len(is_known), -1).mean(axis=1)
         result = result.probabilities
     probabilities = result[:, 1].reshape(logits.shape[1:]) if is_multi_label else result
     return Fused(np.where(is_known[:, None], probabilities, np.nan), extras)
@@ -76,9 +76,10 @@ def percentages(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, flo
     from sklearn.metrics import average_precision_score
 
     is_right = ((probabilities > 0.5) == targets) & is_known[:, None]
-    precisions = [
-        average_precision_score(t, p) for t, p in zip(targets.T, np.nan_to_num(probabilities).T, strict=True) if t.any()
-    ]
+    precisions = []
+    for t, p in zip(targets.T, np.nan_to_num(probabilities).T, strict=True):
+        if t.any():
+            precisions.append(average_precision_score(t, p))
     return {
         "accuracy": 100 * is_right.all(axis=1).mean(),
         "mean_class_accuracy": 100 * is_right.mean(),

@@ -23,12 +23,14 @@ def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None
     """Over `span`, or else over the stream's own."""
     dtype = np.float16 if spec.form == "heatmaps" else np.float32
     if stream is None:
-        values, mask = np.zeros((spec.steps, *spec.shape), dtype), np.zeros(spec.steps, bool)
+        values = np.zeros((spec.steps, *spec.shape), dtype)
+        mask = np.zeros(spec.steps, bool)
         span = np.zeros(2) if span is None else span
     else:
         if spec.columns and columns_of(stream) not in (None, spec.columns):
             raise ValueError(f"the columns {columns_of(stream)}, where others have {spec.columns} (see `columns`)")
-        starts, ends = stream.start_seconds, stream.end_seconds
+        starts = stream.start_seconds
+        ends = stream.end_seconds
         span = np.array([starts[0], ends[-1]]) if span is None else span
         is_one_to_one = spec.form == "heatmaps" or len(starts) in (1, spec.steps)
         points = spec.steps * (1 if is_one_to_one else _points_a_step(starts, (span[1] - span[0]) / spec.steps))
@@ -43,7 +45,8 @@ def resampled(stream: Stream | None, spec: Input, span: np.ndarray | None = None
             each.reshape(spec.steps, -1, *each.shape[1:]).sum(axis=1, dtype=np.float32)
             for each in (data * counts, counts)
         )
-        values, mask = (sums / counts.clip(1)).astype(dtype), counts.reshape(spec.steps, -1).sum(axis=1) > 0
+        values = (sums / counts.clip(1)).astype(dtype)
+        mask = counts.reshape(spec.steps, -1).sum(axis=1) > 0
     return Steps(torch.from_numpy(values), torch.from_numpy(mask), torch.tensor(span, dtype=torch.float32))
 
 

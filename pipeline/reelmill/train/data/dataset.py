@@ -85,7 +85,8 @@ class Dataset:
 
     def folds(self, seed: int, most: int) -> list[Fold]:
         """The labels' own validation split, or else folds of the training samples. Never a test sample."""
-        train, validation = self.indices("train"), self.indices("validation")
+        train = self.indices("train")
+        validation = self.indices("validation")
         if len(validation):
             return [(train, validation)]
         is_large = len(train) > MAX_CROSS_VALIDATED
@@ -98,7 +99,8 @@ def build_dataset(
 ) -> tuple[Dataset, list[Entry]]:
     """Also the test split's labels. The dataset holds no segment's time, so training cannot see one."""
     _check_joined(streams)
-    multi_label, notes = experiment.is_multi_label, list[str]()
+    multi_label = experiment.is_multi_label
+    notes = list[str]()
     sources = tuple(experiment.labels or features.config.labels)
     label_source = LabelSource(sources, experiment.train_split, experiment.test_split)
     labels, splits = labels_and_splits(features, streams, label_source, multi_label, notes)
@@ -124,9 +126,9 @@ def build_dataset(
         targets = np.array([[name in labels.classes[sample_id] for name in classes] for sample_id in ids], np.int8)
     else:
         targets = np.array([index_of[min(labels.classes[sample_id])] for sample_id in ids])
-    contents = {
-        s.name: [s.samples[each].content if each in finished[s.name] else None for each in ids] for s in streams
-    }
+    contents = {}
+    for s in streams:
+        contents[s.name] = [s.samples[each].content if each in finished[s.name] else None for each in ids]
     members = set(ids)
     timed = [entry for entry in labels.everything if entry.video in members]
     if any(entry.segment for entry in timed):
@@ -216,7 +218,8 @@ def _check_joined(streams: list[StageStreams]) -> None:
 
 
 def _check(dataset: Dataset, streams: list[StageStreams]) -> None:
-    train, test = dataset.indices("train"), dataset.indices("test")
+    train = dataset.indices("train")
+    test = dataset.indices("test")
     if not len(train) or not len(test):
         inputs = " or ".join(stream.name for stream in streams)
         raise UserError(

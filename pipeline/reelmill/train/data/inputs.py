@@ -81,10 +81,11 @@ def describe(
     ids = [sample_id for sample_id in ids if sample_id in finished]
     if not ids:
         raise UserError(f"No training sample has {stream.name}. Run `reelmill run`, and then `reelmill status`.")
-    inspected = [
-        stream[sample_id].between(*parts[sample_id]) if parts and sample_id in parts else stream[sample_id]
-        for sample_id in ids[:: len(ids) // INSPECTED_SAMPLES + 1]
-    ]
+    inspected = []
+    for sample_id in ids[:: len(ids) // INSPECTED_SAMPLES + 1]:
+        inspected.append(
+            stream[sample_id].between(*parts[sample_id]) if parts and sample_id in parts else stream[sample_id]
+        )
     rows = max(1, int(np.median([len(each) for each in inspected])))
     stream_type = _settled_type(stream, inspected)
     form = form_of(stream_type)

@@ -38,7 +38,8 @@ def random_crop(stream: Steps, start: Tensor, share: Tensor) -> Steps:
 
 
 def crop_together(streams: list[Steps]) -> list[Steps]:
-    count, device = len(streams[0].span), streams[0].span.device
+    count = len(streams[0].span)
+    device = streams[0].span.device
     share = MIN_CROP_SHARE + (1 - MIN_CROP_SHARE) * torch.rand(count, 1, device=device)
     start = (1 - share) * torch.rand(count, 1, device=device)
     return [random_crop(stream, start, share) for stream in streams]
@@ -75,13 +76,18 @@ class Prepare(nn.Module):
     def fit(self, training_batches: Iterable[Steps]) -> None:
         if self.form == "heatmaps":
             return
-        count, sums, squares = 0, self.mean.double() * 0, self.mean.double() * 0
+        count = 0
+        sums = self.mean.double() * 0
+        squares = self.mean.double() * 0
         for batch in training_batches:
             rows = self._features(batch.values, is_training=False)[batch.mask].double()
-            count, sums, squares = count + len(rows), sums + rows.sum(dim=0), squares + rows.square().sum(dim=0)
+            count += len(rows)
+            sums = sums + rows.sum(dim=0)
+            squares = squares + rows.square().sum(dim=0)
         mean = sums / max(count, 1)
         spread = (squares / max(count, 1) - mean.square()).clamp(min=0).sqrt()
-        self.mean[:], self.spread[:] = mean, spread.where(spread > 1e-6 * mean.abs() + 1e-30, 1)
+        self.mean[:] = mean
+        self.spread[:] = spread.where(spread > 1e-6 * mean.abs() + 1e-30, 1)
 
     def forward(self, stream: Steps) -> Steps:
         if self.form == "heatmaps":

@@ -34,11 +34,10 @@ def labels_and_splits(
 ) -> tuple[Labels, np.ndarray]:
     """The labels of these streams' samples, and each entry's split: "train", "validation", "test", or "" for none."""
     # Only the first stream's folders are classes.
-    names = {
-        key: item.name
-        for s in reversed(streams if label_source.sources else streams[:1])
-        for key, item in s.samples.items()
-    }
+    names = {}
+    for s in reversed(streams if label_source.sources else streams[:1]):
+        for key, item in s.samples.items():
+            names[key] = item.name
     reading = Reading.of(features.config)
     labels = load_labels(label_source.sources, features.config.folder, names, multi_label, reading)
     if any(entry.split for entry in labels.entries):
@@ -61,7 +60,8 @@ def _drawn_test(features: Features, sources: Sequence[str]) -> set[str]:
     entries += {entry.video: entry for entry in sorted(labels.unmatched, key=lambda e: e.label, reverse=True)}.values()
     # The labels may name a sample with other folders and another extension than its id has.
     entries.sort(key=lambda entry: (PureWindowsPath(entry.video).name.partition(".")[0], entry.video))
-    strata, groups = np.array([entry.label for entry in entries]), group_numbers(entries, features.sources)
+    strata = np.array([entry.label for entry in entries])
+    groups = group_numbers(entries, features.sources)
     return {entries[index].video for index in grouped_folds(strata, groups, 0, TEST_FOLDS)[0][1]}
 
 
@@ -69,7 +69,8 @@ def _given_splits(
     entries: list[Entry], notes: list[str], named_train: str | None, named_test: str | None
 ) -> np.ndarray:
     splits = Counter(entry.split for entry in entries)
-    train_split, test_split = split_name(named_train or "train"), split_name(named_test or "test")
+    train_split = split_name(named_train or "train")
+    test_split = split_name(named_test or "test")
     # As in THUMOS14, whose untrimmed training videos are called so.
     if not named_train and splits.keys() == {"validation", "test"} and test_split == "test":
         train_split = "validation"

@@ -10,7 +10,8 @@ class TimeConv(nn.Module):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
         self.linear = nn.Linear(size * inputs, outputs, bias=False)
-        self.offsets, self.stride = range(0, size * dilation, dilation), stride
+        self.offsets = range(0, size * dilation, dilation)
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
         reach = self.offsets[-1] // 2

@@ -11,7 +11,8 @@ from reelmill.train.encoders.layers import ChannelNorm, TimeConv
 DROPOUT = 0.1
 HEADS = 4
 # The first stage strides over steps, so that the later ones see at most a quarter of 64.
-MAX_STRIDE, MIN_STEPS = 4, 16
+MAX_STRIDE = 4
+MIN_STEPS = 16
 
 
 class TemporalConv(nn.Module):

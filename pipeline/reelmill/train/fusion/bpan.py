@@ -12,7 +12,9 @@ from reelmill.train.fusion.rules import HeldOut, log_scores
 HIDDEN = 256
 # More classes than this are projected before their outer product.
 MAX_POOLED_WIDTH = 32
-STEPS, BATCH, CHECK_EVERY = 200, 256, 5
+STEPS = 200
+BATCH = 256
+CHECK_EVERY = 5
 
 
 class Bpan(nn.Module):
@@ -43,19 +45,23 @@ def _logits(scores: np.ndarray) -> Tensor:
 
 def bpan(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
     """A quarter of the held-out samples says when to stop, which may be before the first step."""
-    logits, targets = _logits(held_out.scores), torch.as_tensor(held_out.targets)
+    logits = _logits(held_out.scores)
+    targets = torch.as_tensor(held_out.targets)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(held_out.seed)
         model = Bpan(len(scores), scores.shape[2])
         order = torch.randperm(len(targets))
-        check, fit = order[: len(order) // 4 + 1], order[len(order) // 4 :]
-        optimiser, best_loss = torch.optim.AdamW(model.parameters(), 1e-3), np.inf
+        check = order[: len(order) // 4 + 1]
+        fit = order[len(order) // 4 :]
+        optimiser = torch.optim.AdamW(model.parameters(), 1e-3)
+        best_loss = np.inf
         for step in range(STEPS):
             if (
                 step % CHECK_EVERY == 0
                 and (checked := cross_entropy(model(logits[:, check]).sum(0), targets[check])) < best_loss
             ):
-                best_loss, best = checked.item(), {name: tensor.clone() for name, tensor in model.state_dict().items()}
+                best_loss = checked.item()
+                best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
             batch = fit[torch.randperm(len(fit))[:BATCH]]
             rescaled = model(logits[:, batch])
             optimiser.zero_grad()

@@ -8,7 +8,8 @@ from reelmill.train.data.steps import Steps
 from reelmill.train.encoders import WIDTH
 from reelmill.train.fusion.early import per_stream
 
-FEATURE_WEIGHT, LOGIT_WEIGHT = 1.0, 0.2
+FEATURE_WEIGHT = 1.0
+LOGIT_WEIGHT = 0.2
 
 
 class Distillation(nn.Module):

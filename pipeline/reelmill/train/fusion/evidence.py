@@ -50,7 +50,8 @@ def combine(masses: np.ndarray) -> Evidence:
 
 def credibility(masses: np.ndarray) -> np.ndarray:
     """(streams, samples): high for a source that is near the others by Hellinger distance, and low in entropy."""
-    beliefs, present = pignistic(masses), masses[..., -1] < 1
+    beliefs = pignistic(masses)
+    present = masses[..., -1] < 1
     roots = np.sqrt(beliefs)
     distances = np.sqrt((1 - np.einsum("mnc,knc->mkn", roots, roots)).clip(0))
     support = ((1 - distances) * present * (1 - np.eye(len(masses)))[..., None]).sum(axis=1)

@@ -15,9 +15,14 @@ from reelmill.train.fusion.early import EarlyFusion, Loss, Merged
 
 TAPS = MAX_DEPTH = 4
 ACTIVATIONS = (torch.relu, torch.sigmoid)
-PASSES, KEPT, MAX_CHOICES = 3, 15, 32
-TRIAL_WIDTH, TRIAL_EPOCHS, TRIAL_BATCHES = 16, 3, 8
-SURROGATE_WIDTH, SURROGATE_EPOCHS = 100, 50
+PASSES = 3
+KEPT = 15
+MAX_CHOICES = 32
+TRIAL_WIDTH = 16
+TRIAL_EPOCHS = 3
+TRIAL_BATCHES = 8
+SURROGATE_WIDTH = 100
+SURROGATE_EPOCHS = 50
 
 Architecture = tuple[tuple[int, ...], ...]
 
@@ -63,7 +68,8 @@ def search_architectures(streams: int, accuracy_of: Callable[[Architecture], flo
     kept: list[Architecture] = [()]
     tried: dict[Architecture, float] = {}
     for step in range(PASSES * MAX_DEPTH):
-        depth, offered = step % MAX_DEPTH, [choices[i] for i in torch.randperm(len(choices))[:MAX_CHOICES]]
+        depth = step % MAX_DEPTH
+        offered = [choices[i] for i in torch.randperm(len(choices))[:MAX_CHOICES]]
         candidates = list(
             dict.fromkeys((*each[:depth], layer, *each[depth + 1 :]) for each in kept for layer in offered)
         )

@@ -16,7 +16,8 @@ class Modulate(EarlyFusion):
         self.condition = nn.Sequential(
             nn.Linear(3 * width * (streams - 1), width), nn.LayerNorm(width), nn.LeakyReLU(0.1)
         )
-        self.scale, self.shift = zeroed(nn.Linear(width, width)), zeroed(nn.Linear(width, width))
+        self.scale = zeroed(nn.Linear(width, width))
+        self.shift = zeroed(nn.Linear(width, width))
 
     def forward(self, streams: list[Steps]) -> Merged:
         main, *guides = streams

@@ -13,7 +13,8 @@ from scipy.special import softmax
 FLOOR = 1e-12
 # Where streams are equally good the likelihood is flat, and this keeps the weights off the corners.
 PRIOR_SAMPLES = 1
-EM_STEPS, EM_TOLERANCE = 1000, 1e-8
+EM_STEPS = 1000
+EM_TOLERANCE = 1e-8
 
 
 class HeldOut(NamedTuple):
@@ -50,11 +51,13 @@ def fit_weights(held_out: HeldOut) -> np.ndarray:
     """(streams,): the mixture that makes the true classes most likely, by EM."""
     likelihoods = np.maximum(held_out.scores[:, np.arange(len(held_out.targets)), held_out.targets], FLOOR)
     present = ~np.isnan(likelihoods)
-    likelihoods, weights = np.nan_to_num(likelihoods), np.full(len(present), 1 / len(present))
+    likelihoods = np.nan_to_num(likelihoods)
+    weights = np.full(len(present), 1 / len(present))
     for _ in range(EM_STEPS):
         # A sample's weights are renormalised over the streams that it has.
         credit = (weights[:, None] * likelihoods / (weights @ likelihoods + 1e-300)).sum(axis=1) + PRIOR_SAMPLES
-        previous, weights = weights, normalised(credit / ((present / (weights @ present + 1e-300)).sum(axis=1) + FLOOR))
+        previous = weights
+        weights = normalised(credit / ((present / (weights @ present + 1e-300)).sum(axis=1) + FLOOR))
         if np.abs(weights - previous).max() < EM_TOLERANCE:
             break
     return weights

@@ -22,9 +22,9 @@ class Trear(EarlyFusion):
         results = []
         for own, attend, norm in zip(streams, self.mutual, self.norms, strict=True):
             others = [other for other in streams if other is not own]
-            keys = Steps(
-                torch.cat([each.values for each in others], 1), torch.cat([each.mask for each in others], 1), own.span
-            )
+            values = torch.cat([each.values for each in others], dim=1)
+            mask = torch.cat([each.mask for each in others], dim=1)
+            keys = Steps(values, mask, own.span)
             heard, _ = attend(own.values, keys.values, keys.values, ignored_steps(keys), need_weights=False)
             results.append(own.holding(norm(own.values + heard * keys.present[:, None, None])))
         aligned = on_one_timeline(results)

@@ -19,7 +19,8 @@ class Vpn(EarlyFusion):
         guides = (streams - 1) * width
         self.where = nn.Sequential(nn.Linear(2 * guides, 2 * width), nn.Tanh(), zeroed(nn.Linear(2 * width, width)))
         self.when = nn.Sequential(nn.Linear(guides, width), nn.Tanh(), zeroed(nn.Linear(width, 1)))
-        self.embed_main, self.embed_attention = nn.Linear(width, width), nn.Linear(width, width)
+        self.embed_main = nn.Linear(width, width)
+        self.embed_attention = nn.Linear(width, width)
 
     def forward(self, streams: list[Steps]) -> Merged:
         main, *guides = streams

@@ -19,7 +19,8 @@ class Auto(Localizer):
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
         """A stream beyond the inputs holds (B, T, classes) pseudo-labels, which replace the losses by row."""
-        settings, embedded = self.design.settings.auto, self.embed(streams)
+        settings = self.design.settings.auto
+        embedded = self.embed(streams)
         logits = [head(each.values).float() + PRIOR_LOGIT for head, each in zip(self.heads, embedded, strict=True)]
         consensus = torch.stack(logits).sigmoid().mean(dim=0).detach()
         complete = torch.stack([each.mask for each in embedded]).all(dim=0)[..., None]

@@ -18,7 +18,10 @@ from reelmill.train.localize.spec import LocalizerFit, LocalizerSpec
 from reelmill.train.task import FitContext
 from reelmill.train.trainer import Trainer, restored
 
-UPDATES, MIN_EPOCHS, MAX_EPOCHS, MAX_WIDE_EPOCHS = 350, 10, 150, 30
+UPDATES = 350
+MIN_EPOCHS = 10
+MAX_EPOCHS = 150
+MAX_WIDE_EPOCHS = 30
 STANDARDISING_VIDEOS = 500
 # Classes below this are not looked for, unless none is above it.
 MIN_VIDEO_SCORE = 0.02
@@ -33,7 +36,8 @@ def fit_localizer(fit: LocalizerFit, context: FitContext) -> tuple[Localizer, Te
     """Also the loss of each epoch."""
     device = context.device
     videos = _videos(fit, context)
-    samples, settings = fit.dataset.indices("train"), fit.design.settings
+    samples = fit.dataset.indices("train")
+    settings = fit.design.settings
     targets = torch.as_tensor(fit.dataset.targets, device=device).float()
     lengths = np.zeros(len(targets))
     lengths[samples] = [videos[index][0].mask.shape[1] for index in samples.tolist()]
@@ -79,7 +83,8 @@ def _default_epochs(videos: int, is_wide: bool) -> int:
 def pseudo_labels_of(localizer: Localizer, video: list[Steps], classes: Tensor) -> Tensor:
     """(T, classes): for the video's own classes, the rows in the upper half of the activation's range."""
     rows = localizer([stream.to(str(classes.device)) for stream in video]).rows[0]
-    low, high = rows.amin(dim=0), rows.amax(dim=0)
+    low = rows.amin(dim=0)
+    high = rows.amax(dim=0)
     return ((rows >= torch.minimum((low + high) / 2, 0.8 * high)) * classes).cpu()
 
 

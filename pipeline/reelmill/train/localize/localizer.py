@@ -86,6 +86,7 @@ class Localizer(nn.Module):
         self.widths = [int(embedding.width) for embedding in self.embeddings]  # type: ignore[arg-type]
 
     def embed(self, streams: list[Steps]) -> list[Steps]:
+        """One for each branch."""
         prepared = [prepare(stream) for prepare, stream in zip(self.prepares, streams, strict=False)]
         groups = ([prepared[n] for n in group] for group in self.groups)
         inputs = (any_of(group, torch.cat([stream.values for stream in group], dim=2)) for group in groups)
@@ -95,16 +96,18 @@ class Localizer(nn.Module):
         """Called before training, with the training videos' (videos, classes) labels."""
 
     @abstractmethod
-    def loss(self, streams: list[Steps], targets: Tensor) -> Tensor: ...
+    def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
+        """One number for a batch. `targets` are (B, classes) zeros and ones. Start with `self.embed(streams)`."""
 
     @abstractmethod
-    def activations(self, branch: int, embedded: Steps) -> Activations: ...
+    def activations(self, branch: int, embedded: Steps) -> Activations:
+        """From one branch's `embedded.values`, (B, T, self.widths[branch]). `embedded.mask` is false in the padding."""
 
     def forward(self, streams: list[Steps]) -> Activations:
         embedded = self.embed(streams)
-        rows, video = (
-            torch.stack(each) for each in zip(*(self.activations(*pair) for pair in enumerate(embedded)), strict=True)
-        )
+        by_branch = [self.activations(branch, each) for branch, each in enumerate(embedded)]
+        rows = torch.stack([each.rows for each in by_branch])
+        video = torch.stack([each.video for each in by_branch])
         masks = torch.stack([each.mask for each in embedded])[..., None]
         present = masks.any(dim=2)
         rows = (rows * masks).sum(dim=0) / masks.sum(dim=0).clamp(min=1)

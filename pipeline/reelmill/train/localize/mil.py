@@ -17,13 +17,14 @@ class Mil(Localizer):
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
         wanted = shared_out(targets, self.design.has_background_videos)
-        pooled = [
-            top_mean(head(each.values), each.mask) for head, each in zip(self.heads, self.embed(streams), strict=True)
-        ]
+        pooled = []
+        for head, each in zip(self.heads, self.embed(streams), strict=True):
+            pooled.append(top_mean(head(each.values), each.mask))
         return torch.stack([nn.functional.cross_entropy(logits, wanted) for logits in pooled]).sum()
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
-        logits, classes = self.heads[branch](embedded.values), self.design.classes
+        logits = self.heads[branch](embedded.values)
+        classes = self.design.classes
         return Activations(
             logits.softmax(dim=2)[..., :classes],
             top_mean(logits, embedded.mask, self.design.long_rows).softmax(dim=1)[:, :classes],

@@ -20,7 +20,8 @@ def worst_mistakes(predictions: list[Segment], entries: list[Entry]) -> dict[str
     for side, segments in enumerate((predictions, truths)):
         for segment in (each for each in segments if each.video not in untimed):
             by_place[segment.video, segment.label][side].append(segment)
-    false, missed = list[Segment](), list[Segment]()
+    false = list[Segment]()
+    missed = list[Segment]()
     for found, true in by_place.values():
         spans = [np.array([each[2:4] for each in side]).reshape(-1, 2) for side in (found, true)]
         touches = temporal_iou(*spans) >= MIN_OVERLAP

@@ -25,7 +25,8 @@ def outer_inner(signal: np.ndarray, runs: np.ndarray) -> np.ndarray:
     sums = np.concatenate([[0], signal.cumsum()])
     flanks = np.maximum(1, (FLANK_SHARE * np.diff(runs)).round().astype(int))
     outer = (runs + flanks * [-1, 1]).clip(0, len(signal))
-    inside, around = np.diff(sums[runs]), np.diff(sums[outer])
+    inside = np.diff(sums[runs])
+    around = np.diff(sums[outer])
     return (inside / np.diff(runs) - (around - inside) / np.maximum(np.diff(outer) - np.diff(runs), 1))[:, 0]
 
 

@@ -98,14 +98,13 @@ class Rpn(Localizer):
             self.graph[: self.design.classes, : self.design.classes] = co_occurrence(targets)
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
-        wanted, is_single = shared_out(targets, self.has_background), targets.sum(dim=1) == 1
+        wanted = shared_out(targets, self.has_background)
+        is_single = targets.sum(dim=1) == 1
         losses = []
         for branch, embedded in zip(self.branches, self.embed(streams), strict=True):
             assert isinstance(branch, Branch)
-            similarity, attention = (
-                branch.similarity(embedded.values, branch.prototypes(self.labels, self.graph)),
-                branch.attention(embedded),
-            )
+            similarity = branch.similarity(embedded.values, branch.prototypes(self.labels, self.graph))
+            attention = branch.attention(embedded)
             losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
             if self.settings.suppression and self.has_background:
                 # Every row should be nearest to one of the video's classes, or to the background.
@@ -120,9 +119,11 @@ class Rpn(Localizer):
         return torch.stack(losses).sum()
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
-        own, classes = self.branches[branch], self.design.classes
+        own = self.branches[branch]
+        classes = self.design.classes
         assert isinstance(own, Branch)
-        prototypes, attention = own.prototypes(self.labels, self.graph), own.attention(embedded)
+        prototypes = own.prototypes(self.labels, self.graph)
+        attention = own.attention(embedded)
         similarity = own.similarity(embedded.values, prototypes)
         rows = similarity.softmax(dim=2)
         if self.settings.similarity_weighting:

@@ -36,27 +36,32 @@ class Videos:
         memory_bytes: int = 0,
         beat: Callable[[], None] = lambda: None,
     ) -> None:
-        self._streams, self._design, self._ids, self._room_bytes, self._beat = streams, design, ids, memory_bytes, beat
+        self._streams = streams
+        self._design = design
+        self._ids = ids
+        self._room_bytes = memory_bytes
+        self._beat = beat
         self._held: dict[int, list[Steps]] = {}
 
     def __getitem__(self, index: int) -> list[Steps]:
         self._beat()
         if index in self._held:
             return self._held[index]
-        sample_id, rate = self._ids[index], self._design.rows_a_second
-        own = [
-            stream.get(sample_id) if stream is not None and sample_id in stream.samples else None
-            for stream in self._streams
-        ]
+        sample_id = self._ids[index]
+        rate = self._design.rows_a_second
+        own = []
+        for stream in self._streams:
+            own.append(stream.get(sample_id) if stream is not None and sample_id in stream.samples else None)
         ends = [float(each.end_seconds[-1]) for each in own if each is not None]
         span = torch.tensor([[0, max(filter(np.isfinite, ends), default=1 / rate)]], dtype=torch.float32)
         rows = max(1, round(float(span[0, 1]) * rate))
-        video = [
-            Steps(*(tensor[None] for tensor in steps_of(stream, replace(spec, steps=rows), sample_id, span[0].numpy())))
-            for stream, spec in zip(self._streams, self._design.inputs, strict=True)
-        ]
+        video = []
+        for stream, spec in zip(self._streams, self._design.inputs, strict=True):
+            steps = steps_of(stream, replace(spec, steps=rows), sample_id, span[0].numpy())
+            video.append(Steps(steps.values[None], steps.mask[None], steps.span[None]))
         if (size_bytes := sum(stream.values.nbytes for stream in video)) <= self._room_bytes:
-            self._held[index], self._room_bytes = video, self._room_bytes - size_bytes
+            self._held[index] = video
+            self._room_bytes -= size_bytes
         return video
 
     def training_batches(

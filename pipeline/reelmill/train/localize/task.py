@@ -105,7 +105,10 @@ class LocalizationTask:
             raise UserError(
                 f"{self.name}: its inputs have one row a sample, so no time to search. Give `arrays` a `rate`."
             )
-        last_starts = [sample[-1] for stream in starts for sample in stream]
+        last_starts = []
+        for stream in starts:
+            for sample in stream:
+                last_starts.append(sample[-1])
         label_features = None
         if self._settings.label_features:
             label_features = _label_features(config_folder / self._settings.label_features, self.dataset.classes)

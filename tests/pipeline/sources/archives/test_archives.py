@@ -62,8 +62,10 @@ def test_every_format_gives_what_the_unpacked_files_would(project, clips, name):
     junk = {"d/cat/._1.mp4": b"x", "__MACOSX/d/cat/1.mp4": b"x", "d/README": b"x"}
     configure(project, {name: WRITERS[name]({"./d/cat/1.mp4": clips[3], "d/dog/1.MP4": clips[4]} | junk)})
     assert "2 hidden, 1 no extension" in project.plan().notes()[0]
-    assert project.run().computed == 2 and lengths(project) == {"d/cat/1": 3, "d/dog/1": 4}
-    assert not project.files("runs/*/*") and project.open()["frames"]["dog/1.mp4"].provenance["source"]["name"]
+    assert project.run().computed == 2
+    assert lengths(project) == {"d/cat/1": 3, "d/dog/1": 4}
+    assert not project.files("runs/*/*")
+    assert project.open()["frames"]["dog/1.mp4"].provenance["source"]["name"]
     assert configure(project, {"loose/x.mp4": clips[3]}).run().cached == 1
 
 
@@ -71,7 +73,8 @@ def test_the_published_samples(project, data):
     libarchive()
     archives = [data / "odd_videos" / name for name in ("stored.zip", "deflated.zip", "plain.tar", "packed.tar.gz")]
     result = project.configure(STAGES, videos=[*map(str, archives), str(data / "rar/nested.rar")]).run()
-    assert (result.computed, result.failed) == (6, {}) and "packed/clip" in project.open()["frames"]
+    assert (result.computed, result.failed) == (6, {})
+    assert "packed/clip" in project.open()["frames"]
     assert {len(stream) for stream in project.open()["frames"].values()} == {60}
     with pytest.raises(UserError, match=r"Found nothing.*2 \.txt"):
         project.configure(STAGES, videos=str(data / "rar/rar5-solid.rar")).run()
@@ -90,11 +93,12 @@ def test_the_published_samples(project, data):
 )
 def test_split_archives(project, clips, parts, videos):
     whole = tar_bytes({"d/1.mp4": clips[3], "d/2.mp4": clips[4]}, "gz")
-    pieces = np.array_split(np.frombuffer(whole, np.uint8), 3)
+    chunks = np.array_split(np.frombuffer(whole, np.uint8), 3)
     configure(
-        project, {f"in/{name}": piece.tobytes() for name, piece in zip(parts.split(), pieces, strict=True)}, videos
+        project, {f"in/{name}": chunk.tobytes() for name, chunk in zip(parts.split(), chunks, strict=True)}, videos
     )
-    assert project.run().failed == {} and lengths(project) == {"d/1": 3, "d/2": 4}
+    assert project.run().failed == {}
+    assert lengths(project) == {"d/1": 3, "d/2": 4}
     (project.folder / "in" / parts.split()[1]).unlink()
     with pytest.raises(UserError, match=f"the one before {parts.split()[2]} is missing"):
         project.configure(STAGES, videos="in").run()
@@ -112,7 +116,8 @@ def test_archives_in_a_folder_count_as_unpacked_there_and_never_twice(project, c
         "in/notes.zip": zip_bytes({"a.pdf": b""}),
     }
     assert "1 already unpacked" in configure(project, files, "in").plan().notes()[0]
-    assert project.run().failed == {} and lengths(project) == {
+    assert project.run().failed == {}
+    assert lengths(project) == {
         "train/cat/1": 1,
         "dog/1": 2,
         "old/2": 3,
@@ -125,12 +130,11 @@ def test_good_members_finish_and_each_bad_one_has_its_reason(project, clips, tmp
     playlist = f"ffconcat version 1.0\nfile {tmp_path}/a.mkv\n".encode()
     files = {"good.mp4": clips[5], "empty.mp4": b"", "cut.mkv": sound[: len(sound) // 2], "list.mp4": playlist}
     result = configure(project, {"a.tar": tar_bytes(files)}).run()
-    assert lengths(project) == {"good": 5} and not project.plan().jobs
-    assert (
-        "empty" in result.failed["empty"]
-        and "damaged" in result.failed["cut"]
-        and "not a video" in result.failed["list"]
-    )
+    assert lengths(project) == {"good": 5}
+    assert not project.plan().jobs
+    assert "empty" in result.failed["empty"]
+    assert "damaged" in result.failed["cut"]
+    assert "not a video" in result.failed["list"]
     assert project.run(retry_failed=True).failed == result.failed
 
 
@@ -145,14 +149,16 @@ def test_a_damaged_tar_is_never_taken_for_whole(project, clips, damage):
         "cut gzip": gzip.compress(whole, 0)[: second + 700],
     }
     result = configure(project, {"a.tar": damaged[damage]}).run()
-    assert "cut short or corrupt" in result.failed["a.tar"] and lengths(project)["1"] == 3
+    assert "cut short or corrupt" in result.failed["a.tar"]
+    assert lengths(project)["1"] == 3
 
 
 def test_a_flipped_bit_in_a_compressed_tar_spoils_all_of_it(project, clips):
     whole = bytearray(gzip.compress(tar_bytes({"1.mp4": clips[3], "2.mp4": clips[4]}), 0))
     whole[900] ^= 1
     result = configure(project, {"a.tgz": whole}).run()
-    assert "CRC check failed" in result.failed["a.tgz"] and result.computed == 0
+    assert "CRC check failed" in result.failed["a.tgz"]
+    assert result.computed == 0
 
 
 @pytest.mark.parametrize("name", ["a.zip", "a.tgz", "a.rar"])
@@ -176,13 +182,15 @@ def test_retry_failed_lists_a_damaged_archive_again(project, clips, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(zipfile, "crc32", lambda *_: 0)
         assert "Bad CRC" in project.run().failed["1"]
-    assert project.run().computed == 0 and project.run(retry_failed=True).computed == 1
+    assert project.run().computed == 0
+    assert project.run(retry_failed=True).computed == 1
 
 
 def test_a_flipped_bit_in_a_zip_costs_one_member(project, clips):
     whole = bytearray(zip_bytes({"1.mp4": clips[3], "2.mp4": clips[4]}, 0))
     whole[100] ^= 1
-    assert "Bad CRC" in configure(project, {"a.zip": whole}).run().failed["1"] and lengths(project) == {"2": 4}
+    assert "Bad CRC" in configure(project, {"a.zip": whole}).run().failed["1"]
+    assert lengths(project) == {"2": 4}
     assert "cut short" in configure(project, {"b.zip": whole[:-30]}).run().failed["b.zip"]
 
 
@@ -194,10 +202,12 @@ def test_the_password_comes_from_the_environment_and_is_written_nowhere(project,
         in project.command("plan", status=2).stderr
     )
     project.environment["REELMILL_ARCHIVE_PASSWORD"] = "hunter3"
-    assert "does not open with" in (wrong := project.command("run", status=2).stderr) and "hunter" not in wrong
+    assert "does not open with" in (wrong := project.command("run", status=2).stderr)
+    assert "hunter" not in wrong
     project.environment["REELMILL_ARCHIVE_PASSWORD"] = "hunter2"
     result = project.command("run", "--inline")
-    assert lengths(project) == {"1": 3} and "hunter" not in result.stdout + result.stderr
+    assert lengths(project) == {"1": 3}
+    assert "hunter" not in result.stdout + result.stderr
     assert not any(b"hunter" in path.read_bytes() for path in project.files())
 
 
@@ -210,16 +220,20 @@ def test_without_libarchive_only_rar_is_refused(project, clips):
 
 def test_no_member_is_written_outside_the_scratch_folder(project, clips, tmp_path):
     link = tarfile.TarInfo("link.mp4")
-    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+    link.type = tarfile.SYMTYPE
+    link.linkname = str(tmp_path)
     files = {"../../../up.mp4": clips[1], f"{tmp_path}/root.mp4": clips[2], "link.mp4/in.mp4": clips[3]}
     configure(project, {"a.tar": link.tobuf() + tar_bytes(files)})
-    assert project.run().computed == 3 and "1 link" in project.plan().notes()[0]
-    assert not list(tmp_path.rglob("*.mp4")) and not any(".." in name or name[0] == "/" for name in lengths(project))
+    assert project.run().computed == 3
+    assert "1 link" in project.plan().notes()[0]
+    assert not list(tmp_path.rglob("*.mp4"))
+    assert not any(".." in name or name[0] == "/" for name in lengths(project))
 
 
 def stating(size_bytes, kind=tarfile.REGTYPE):
     info = tarfile.TarInfo("a.mp4")
-    info.size, info.type = size_bytes, kind
+    info.size = size_bytes
+    info.type = kind
     return gzip.compress(info.tobuf(tarfile.GNU_FORMAT) + bytes(10**6))
 
 
@@ -247,13 +261,16 @@ def test_an_archive_is_read_once_to_list_it_and_once_to_work_and_never_again(pro
     arrays = {f"d/{n}.csv": "\n".join(map(str, np.random.default_rng(n).random(3000))).encode() for n in range(40)}
     (project.folder / name).write_bytes(whole := WRITERS[name](arrays))
     project.configure({"a": {"op": "arrays", "path": name, "rate": 1}}, run={"scratch_gigabytes": 1e-4})
-    counts, readinto = [], spliced.Spliced.readinto
+    counts = []
+    readinto = spliced.Spliced.readinto
     monkeypatch.setattr(
         spliced.Spliced, "readinto", lambda *arguments: counts.append(readinto(*arguments)) or counts[-1]
     )
-    assert project.run().computed == 40 and 1.9 < sum(counts) / len(whole) < 2.6
+    assert project.run().computed == 40
+    assert 1.9 < sum(counts) / len(whole) < 2.6
     counts.clear()
-    assert project.run().cached == 40 and sum(counts) < 20_000
+    assert project.run().cached == 40
+    assert sum(counts) < 20_000
 
 
 @pytest.mark.parametrize(("name", "is_longest_first"), [("a.tgz", False), ("a.tar", True), ("a.zip", True)])
@@ -261,17 +278,20 @@ def test_the_scratch_folder_is_private_and_bounded(project, clips, monkeypatch, 
     (project.folder / "scratch").mkdir()
     run = {"scratch": "scratch", "scratch_gigabytes": 3 * len(clips[30]) / 1e9}
     configure(project, {name: WRITERS[name]({f"{n}.mp4": clip for n, clip in clips.items()})}, run=run)
-    seen, work = [], Worker.run
+    seen = []
+    work = Worker.run
 
     def watched(worker, job):
         time.sleep(0.01)
         folder = job.item.path.parent
         seen.append((int(job.sample_ids[0]), sum(path.stat().st_size for path in folder.iterdir())))
-        assert folder.parent == project.folder / "scratch" and folder.stat().st_mode & 0o077 == 0
+        assert folder.parent == project.folder / "scratch"
+        assert folder.stat().st_mode & 0o077 == 0
         return work(worker, job)
 
     monkeypatch.setattr(Worker, "run", watched)
-    assert project.run().computed == 30 and not list((project.folder / "scratch").iterdir())
+    assert project.run().computed == 30
+    assert not list((project.folder / "scratch").iterdir())
     assert [number for number, _ in seen] == sorted(clips, reverse=is_longest_first)
     assert len(clips[30]) < max(size for _, size in seen) <= 3 * len(clips[30])
 
@@ -280,8 +300,10 @@ def test_an_archive_that_changes_after_planning_stores_nothing_wrong(project, cl
     plan = configure(project, {"a.tar": tar_bytes({"1.mp4": clips[1], "2.mp4": clips[2], "3.mp4": clips[3]})}).plan()
     configure(project, {"a.tar": tar_bytes({"1.mp4": clips[1], "2.mp4": clips[9]})})
     result = run_plan(plan, inline=True)
-    assert lengths(project) == {"1": 1} and all("changed" in result.failed[name] for name in "23")
-    assert project.run().failed == {} and lengths(project) == {"1": 1, "2": 9}
+    assert lengths(project) == {"1": 1}
+    assert all("changed" in result.failed[name] for name in "23")
+    assert project.run().failed == {}
+    assert lengths(project) == {"1": 1, "2": 9}
 
 
 def test_shards_take_neighbours_and_ray_gives_the_same(project, clips):
@@ -292,4 +314,5 @@ def test_shards_take_neighbours_and_ray_gives_the_same(project, clips):
     jobs = [project.plan(shard=Shard(number, 4)).jobs for number in range(4)]
     assert [len({job.item.path for job in each}) for each in jobs] == [1] * 4
     assert project.json("plan", "--probe")["estimate"]["probed_samples"] == 4
-    assert project.json("run")["computed"] == 20 and lengths(project) == {f"d/{n}": n for n in range(1, 21)}
+    assert project.json("run")["computed"] == 20
+    assert lengths(project) == {f"d/{n}": n for n in range(1, 21)}

@@ -35,7 +35,8 @@ BOTH = {"inputs": ["ramp", "level"], "epochs": 12}
 
 @pytest.fixture(scope="module")
 def extracted(tmp_path_factory):
-    project, random = Project(tmp_path_factory.mktemp("sensors")), np.random.default_rng(0)
+    project = Project(tmp_path_factory.mktemp("sensors"))
+    random = np.random.default_rng(0)
     arrays = {"ramp": {}, "level": {}, "row": {}}
     for n, (name, *_) in enumerate(ROWS):
         arrays["ramp"][name] = np.linspace(-1, 1, 8 + n % 5)[:, None] * (-1) ** n + random.normal(
@@ -113,10 +114,12 @@ def test_ray_equals_inline_and_the_table_is_written(sensors):
     shutil.rmtree(sensors.folder / "features/models")
     configure(sensors, it=BOTH | {"fusion": "mmtm", "seeds": 2}, row={"inputs": "=row", "encoder": "svm"})
     results = sensors.json("run", "--train")["train"]
-    assert are_equal(weights(results["it"]), expected) and results["row"]["accuracy"] == 100
+    assert are_equal(weights(results["it"]), expected)
+    assert results["row"]["accuracy"] == 100
     assert not np.array_equal(expected["0.0.model.head.1.weight"], expected["1.0.model.head.1.weight"])
     shown = sensors.command("train", "--csv", "table.csv")
-    assert "Fitting" not in shown.stderr and "ramp alone" in shown.stdout
+    assert "Fitting" not in shown.stderr
+    assert "ramp alone" in shown.stdout
     table = list(csv.DictReader((sensors.folder / "table.csv").read_text().splitlines()))
     assert [row["method"] for row in table] == ["ramp", "level", "mmtm", "'=row"]
 
@@ -127,7 +130,8 @@ def test_test_labels_have_no_effect_on_any_model_or_choice(sensors):
     expected = weights(honest)
     shutil.rmtree(sensors.folder / "features/models")
     wrong = train(sensors, [(v, "c0" if s == "test" else c, g, s) for v, c, g, s in ROWS[::-1]], **settings)
-    assert are_equal(weights(wrong), expected) and wrong["method"] == honest["method"]
+    assert are_equal(weights(wrong), expected)
+    assert wrong["method"] == honest["method"]
     assert (honest["accuracy"], wrong["accuracy"]) == (100, 25)
 
 
@@ -158,12 +162,14 @@ def test_streams_are_fitted_once_for_all_rules_and_a_hybrid_reuses_its_parts(sen
         "run",
         lambda self, fit, run=worker.TrainingWorker.run: (fitted.append(fit), run(self, fit)),
     )
-    early, hybrid = BOTH | {"fusion": "add"}, {"inputs": ["early", "=row"], "fusion": "product"}
+    early = BOTH | {"fusion": "add"}
+    hybrid = {"inputs": ["early", "=row"], "fusion": "product"}
     config = configure(sensors, late=BOTH | {"fusion": ["mean", "weighted", "bayes"]}, early=early, hybrid=hybrid)
     results = training.train(config, inline=True)
     assert len(fitted) == 2 * (1 + 3) + 1 + 1
     assert results["hybrid"]["streams"]["early"]["accuracy"] == results["early"]["accuracy"]
-    assert training.train(config, inline=True) == results and len(fitted) == 10
+    assert training.train(config, inline=True) == results
+    assert len(fitted) == 10
 
 
 def test_multi_label(sensors):
@@ -184,13 +190,15 @@ def test_validation_is_held_out_by_group_from_training_data(sensors):
 def test_missing_samples_and_leaks_are_named(sensors):
     result = train(sensors, [(*ROWS[0][:3], "test"), *ROWS[2:], ("lost", "c0", "g9", "test")], inputs="=row")
     assert result["missing"] == ["lost"]
-    assert "without a label: s1" in result["notes"][1] and "share a group" in result["notes"][2]
+    assert "without a label: s1" in result["notes"][1]
+    assert "share a group" in result["notes"][2]
 
 
 def test_validation_samples_that_leak_are_named_and_ones_that_lack_a_stream_are_refused(sensors):
     rows = [(v, c, g, "val" if v in ("s0", "s71") else s) for v, c, g, s in ROWS]
     notes = train(sensors, rows, inputs="=row")["notes"]
-    assert "with 7 test samples" in notes[0] and "with 1 validation sample: s0." in notes[1]
+    assert "with 7 test samples" in notes[0]
+    assert "with 1 validation sample: s0." in notes[1]
     with pytest.raises(UserError, match="no validation sample has level"):
         train(sensors, [(v, c, g, "val" if v == "s5" else s) for v, c, g, s in ROWS], **BOTH, fusion="auto")
 
@@ -200,7 +208,8 @@ def test_a_linear_model_sees_order_only_where_that_helps(sensors):
     assert result["accuracy"] == 100
     result = train(sensors, [(v, str(c > "c1"), g, s) for v, c, g, s in ROWS], inputs="level", encoder="linear")
     by_term = np.abs(weights(result)["0.0.model.linear.weight"]).reshape(2, 5, 2).sum(axis=(0, 2))
-    assert result["accuracy"] == 100 and by_term[0] > by_term[1:].sum()
+    assert result["accuracy"] == 100
+    assert by_term[0] > by_term[1:].sum()
 
 
 @pytest.mark.parametrize("rows", [7, 100, 6000])
@@ -218,7 +227,8 @@ def test_the_dataset_gives_the_same_batches_in_worker_processes(sensors, start):
     (plain,) = DataLoader(dataset, 2)
     (parallel,) = DataLoader(dataset, 2, num_workers=1, multiprocessing_context=start)
     assert all(map(torch.equal, plain["ramp"] + plain["level"], parallel["ramp"] + parallel["level"]))
-    assert plain["level"].present.tolist() == [True, False] and plain["target"].tolist() == [0, 1]
+    assert plain["level"].present.tolist() == [True, False]
+    assert plain["target"].tolist() == [0, 1]
     assert np.allclose(
         plain["level"].values[0], sensors.open()["level"]["s4"].data.reshape(4, 5, 2).mean(axis=1), atol=0.1
     )
@@ -246,7 +256,8 @@ def test_class_folders_to_predictions_of_new_videos_and_changed_weights_are_refu
 
 def test_configs_that_share_a_store_and_a_name_keep_their_own_models(sensors):
     first = train(sensors, inputs="=row")["folder"]
-    config, sensors.config = load_config(sensors.config), sensors.folder / "other.yaml"
+    config = load_config(sensors.config)
+    sensors.config = sensors.folder / "other.yaml"
     second = train(sensors, inputs="=row", encoder="svm")["folder"]
     assert [str(latest_folder(each, "it")) for each in (config, load_config(sensors.config))] == [first, second]
 

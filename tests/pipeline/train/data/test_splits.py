@@ -31,7 +31,8 @@ def test_a_drawn_split_is_the_same_for_all_streams_and_exports_whichever_files_a
     whole = held_out(project, "ab")
     for missing in ("a/day/v0.npy", "a/day/v1.npy", "b/day/v1.npy"):
         (project.folder / missing).unlink()
-    assert len(whole) == 12 and all(held_out(project, name) - {0, 1} == whole - {0, 1} for name in EXPERIMENTS)
+    assert len(whole) == 12
+    assert all(held_out(project, name) - {0, 1} == whole - {0, 1} for name in EXPERIMENTS)
     reelmill.Project(project.config).export("actionformer", project.folder / "out", "a", "b")
     database = json.loads(next((project.folder / "out").rglob("*.json")).read_text())["database"]
     assert {int(name[1:]) for name, video in database.items() if video["subset"] == "test"} == whole - {0, 1}
@@ -41,7 +42,8 @@ def test_a_drawn_split_is_the_same_for_all_streams_and_exports_whichever_files_a
 def test_copies_in_any_stream_stay_on_one_side(project, name):
     fill(project, b_of=lambda number: number // 3)
     test = held_out(project, name)
-    assert len(test) == 12 and len({number // 3 for number in test}) == 4
+    assert len(test) == 12
+    assert len({number // 3 for number in test}) == 4
 
 
 def test_a_placeholder_that_many_samples_share_is_no_copy(project):

@@ -45,7 +45,8 @@ def test_three_unlike_streams_all_count_and_masked_data_never_does(method):
 
 @pytest.mark.parametrize("method", ["lateral", "mmtm"])
 def test_exchanges_start_as_the_identity(method):
-    network, streams = FusedNetwork(SPECS, method, classes=3).eval(), [batch(spec) for spec in SPECS]
+    network = FusedNetwork(SPECS, method, classes=3).eval()
+    streams = [batch(spec) for spec in SPECS]
     alone = [branch([stream]).logits for branch, stream in zip(network.branches, streams, strict=True)]
     assert torch.allclose(network(streams).logits, sum(alone) / 3, atol=1e-5)
 
@@ -55,7 +56,8 @@ def test_every_encoder_sees_the_order_of_time(encoder):
     torch.manual_seed(0)
     form, shape = ("heatmaps", (3, 12, 12)) if "3d" in encoder else ("vectors", (5,))
     spec = Input("a", form, form, shape, 8, encoder)
-    network, stream = StreamNetwork(spec, 3).eval(), batch(spec)
+    network = StreamNetwork(spec, 3).eval()
+    stream = batch(spec)
     assert not torch.allclose(
         network([stream]).logits, network([stream._replace(values=stream.values.flip(1))]).logits, atol=1e-5
     )
@@ -86,14 +88,16 @@ def test_a_skeleton_is_free_of_its_place_and_size():
 def test_the_surrogate_leads_the_search_to_better_architectures_than_chance():
     torch.manual_seed(0)
     tried = mfas.search_architectures(2, lambda layers: sum(a + b for a, b, _ in layers) / 24)
-    assert len(tried) <= 32 + 11 * 15 and {len(each) for each in tried} == {1, 2, 3, 4}
+    assert len(tried) <= 32 + 11 * 15
+    assert {len(each) for each in tried} == {1, 2, 3, 4}
     # Four random layers score 0.5 on average.
     assert sum(list(tried.values())[-15:]) / 15 > 0.6
 
 
 @pytest.mark.parametrize(("size", "stride", "dilation"), [(1, 1, 1), (3, 1, 4), (9, 4, 1)])
 def test_the_time_convolution_is_torchs(size, stride, dilation):
-    conv, x = TimeConv(3, 5, size, stride, dilation), torch.randn(2, 11, 3)
+    conv = TimeConv(3, 5, size, stride, dilation)
+    x = torch.randn(2, 11, 3)
     expected = torch.conv1d(
         x.mT, conv.linear.weight.view(5, size, 3).mT, None, stride, dilation * (size // 2), dilation
     )

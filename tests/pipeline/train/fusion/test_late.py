@@ -25,13 +25,15 @@ def test_fixed_rules_and_bayes_worked_examples():
 def test_dempster_shafer_worked_examples():
     zadeh = one_sample((0.99, 0.01, 0), (0, 0.01, 0.99))
     certain = evidence.combine(evidence.discounted(zadeh, [1, 1]))
-    assert np.allclose(certain.conflict, 0.9999) and np.allclose(certain.masses, [0, 1, 0, 0])
+    assert np.allclose(certain.conflict, 0.9999)
+    assert np.allclose(certain.masses, [0, 1, 0, 0])
     doubting = evidence.combine(evidence.discounted(zadeh, [0.9, 0.9]))
     assert np.allclose(
         [*doubting.conflict, *doubting.masses[0]], [0.809919, 0.468748, 0.009896, 0.468748, 0.052609], atol=1e-6
     )
     sensors = evidence.combine(one_sample((0.6, 0.1, 0.3), (0.5, 0.3, 0.2)))
-    assert np.allclose(sensors.conflict, 0.23) and np.allclose(77 * sensors.masses, [57, 14, 6])
+    assert np.allclose(sensors.conflict, 0.23)
+    assert np.allclose(77 * sensors.masses, [57, 14, 6])
     assert np.allclose(evidence.combine(one_sample((1, 0, 0), (0, 1, 0))).masses, [0.5, 0.5, 0])
 
     assert np.allclose(
@@ -49,10 +51,10 @@ def test_the_linear_form_equals_dempsters_rule_over_sets(sources, classes, seed)
     joint = dict.fromkeys([*sets, frozenset()], 0.0)
     for picks in product(range(classes + 1), repeat=sources):
         joint[frozenset.intersection(*(sets[pick] for pick in picks))] += masses[range(sources), picks].prod()
-    found, conflict = evidence.combine(masses[:, None]), joint[frozenset()]
-    assert np.allclose(found.conflict, conflict) and np.allclose(
-        found.masses, [joint[each] / (1 - conflict) for each in sets]
-    )
+    found = evidence.combine(masses[:, None])
+    conflict = joint[frozenset()]
+    assert np.allclose(found.conflict, conflict)
+    assert np.allclose(found.masses, [joint[each] / (1 - conflict) for each in sets])
 
 
 def test_em_finds_the_mixture_that_made_the_labels():
@@ -69,18 +71,21 @@ def logits_for(targets, strengths, random):
 
 @pytest.mark.parametrize("rule", LATE)
 def test_rules_gain_from_independent_streams_and_do_without_a_missing_one(rule):
-    random, targets = np.random.default_rng(0), np.arange(1200) % 6
+    random = np.random.default_rng(0)
+    targets = np.arange(1200) % 6
     logits = 1.5 * logits_for(targets, (1.5, 1.5, 1.5), random)
     logits[1, ::10] = np.nan
     logits[:, -1] = np.nan
     fused = fuse(rule, logits[:, 300:], logits[:, :300], targets[:300], seed=0).probabilities
-    assert np.isnan(fused[-1]).all() and np.allclose(fused[:-1].sum(axis=1), 1, atol=1e-5)
+    assert np.isnan(fused[-1]).all()
+    assert np.allclose(fused[:-1].sum(axis=1), 1, atol=1e-5)
     assert (fused.argmax(axis=1) == targets[300:]).mean() > (logits[0].argmax(axis=1) == targets).mean() + 0.1
 
 
 @pytest.mark.parametrize("rule", LEARNED)
 def test_learned_rules_ignore_confident_noise(rule):
-    random, targets = np.random.default_rng(1), np.arange(1500) % 6
+    random = np.random.default_rng(1)
+    targets = np.arange(1500) % 6
     logits = 4 * logits_for(targets, (2.5, 0), random)
     fused = fuse(rule, logits[:, 400:], logits[:, :400], targets[:400], seed=0).probabilities
     assert (fused.argmax(axis=1) == targets[400:]).mean() > (

@@ -24,12 +24,12 @@ STAGES = {"slow": {"op": "arrays", "path": "slow", "rate": 2}, "fast": {"op": "a
 @pytest.fixture(scope="module")
 def extracted(tmp_path_factory):
     """Recordings of noise, in which an action raises its own channel. Every eighth has none."""
-    project, random, database = Project(tmp_path_factory.mktemp("recordings")), np.random.default_rng(0), {}
+    project = Project(tmp_path_factory.mktemp("recordings"))
+    random = np.random.default_rng(0)
+    database = {}
     for number in range(64):
-        seconds, labels = (
-            int(random.integers(16, 30)),
-            [number % 3, number // 3 % 3][: 0 if number % 8 == 0 else 1 + number % 2],
-        )
+        seconds = int(random.integers(16, 30))
+        labels = [number % 3, number // 3 % 3][: 0 if number % 8 == 0 else 1 + number % 2]
         starts = [int(random.integers(1, 4)) + 8 * index for index in range(len(labels))]
         for name, stage in STAGES.items():
             rows = random.normal(0, 0.3, (seconds * stage["rate"], 5))
@@ -86,7 +86,8 @@ def test_the_results_can_be_scored_again_and_predict_agrees(recordings):
     assert result["protocol"] in recordings.command("train").stdout
     found = recordings.json("predict", "it", "slow=slow/r50.npy", "fast=fast/r50.npy")["results"]["r50"]
     expected = json.loads(saved.read_text())["results"]["r50"]
-    assert found[0]["label"] == expected[0]["label"] == "jump" and found[0]["segment"] == expected[0]["segment"]
+    assert found[0]["label"] == expected[0]["label"] == "jump"
+    assert found[0]["segment"] == expected[0]["segment"]
 
 
 @pytest.mark.parametrize("model", ["auto", "rpn"])
@@ -97,7 +98,8 @@ def test_training_never_reads_segment_times(recordings, model):
         shutil.rmtree(recordings.folder / "features/models")
         return tensors
 
-    before, labels = weights(), json.loads((recordings.folder / "labels.json").read_text())
+    before = weights()
+    labels = json.loads((recordings.folder / "labels.json").read_text())
     for video in labels["database"].values():
         for annotation in video["annotations"]:
             annotation["segment"] = sorted(np.random.default_rng(len(str(video))).uniform(0, 15, 2))
@@ -160,7 +162,8 @@ def test_the_graph_layer_worked_example():
 def test_similarity_is_negative_distance_and_an_update_moves_halfway_to_the_nearest_rows():
     torch.manual_seed(0)
     branch = rpn.Branch(4, torch.eye(2), RpnSettings(prototype_updates=1))
-    rows, prototypes = torch.randn(1, 8, 4), torch.randn(2, 4)
+    rows = torch.randn(1, 8, 4)
+    prototypes = torch.randn(2, 4)
     distances = torch.cdist(torch.layer_norm(rows, [4]), torch.layer_norm(prototypes, [4])[None])
     assert torch.allclose(branch.similarity(rows, prototypes), -(distances**2) / 2, atol=1e-2)
     assert torch.allclose(
@@ -169,7 +172,8 @@ def test_similarity_is_negative_distance_and_an_update_moves_halfway_to_the_near
 
 
 def test_padding_never_counts_and_batches_waste_little_on_it():
-    values, mask = torch.arange(24.0).view(1, 24, 1).repeat(2, 1, 1), torch.arange(24) < torch.tensor([[24], [16]])
+    values = torch.arange(24.0).view(1, 24, 1).repeat(2, 1, 1)
+    mask = torch.arange(24) < torch.tensor([[24], [16]])
     assert top_mean(values, mask).ravel().tolist() == [22, 14.5]
     lengths = np.random.default_rng(0).lognormal(5.5, 0.8, 200).clip(max=750)
     batches = sequences.by_length(np.arange(200), lengths, np.random.default_rng(0))

@@ -18,7 +18,8 @@ def test_soft_nms_equals_the_plain_loop(count, seed):
     starts = random.integers(0, 30, count)
     spans = np.column_stack([starts, starts + random.integers(1, 15, count)])
     scores = random.uniform(size=count)
-    left, expected = dict(enumerate(scores)), {}
+    left = dict(enumerate(scores))
+    expected = {}
     dampings = np.exp(-(temporal_iou(spans, spans) ** 2) / NMS_SPREAD)
     while left:
         best = max(left, key=left.get)
