@@ -46,15 +46,20 @@ def _is_data(cells: list[str]) -> bool:
     return None not in numbers or any(number is not None and np.isfinite(number) for number in numbers)
 
 
+def _separator(text: str) -> str:
+    """As in the middle line of numbers."""
+    with_digits = [line for line in text.splitlines() if re.search(r"\d", line) and not line.startswith("#")]
+    middle = with_digits[len(with_digits) // 2].strip() if with_digits else ""
+    for separator in SEPARATORS:
+        if separator in middle:
+            return separator
+    return ","
+
+
 def _lines(path: Path) -> list[Line]:
     try:
         text = read_text(path, MAX_MEGABYTES)
-        with_digits = [
-            line.strip() for line in text.splitlines() if re.search(r"\d", line) and not line.startswith("#")
-        ]
-        separator = next(
-            (each for each in SEPARATORS if with_digits and each in with_digits[len(with_digits) // 2]), ","
-        )
+        separator = _separator(text)
         lines = [line for line in split_rows(path, text, separator, separator != " ") if not COMMENT.match(line[1][0])]
     except UserError as error:
         raise SampleError(str(error).rstrip(".")) from None
@@ -66,27 +71,20 @@ def _lines(path: Path) -> list[Line]:
 def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
     """(rows, columns). `columns` picks by title; by default, all that are readings."""
     lines = _lines(path)
-    usual = Counter(_length(cells) for _, cells in reversed(lines) if any(cells)).most_common(1)
-    width = usual[0][0] if usual else 0
-    starts = (
-        i for i, (_, cells) in enumerate(lines[:MAX_ROWS_ABOVE_HEADER]) if len(cells) >= width and _is_data(cells)
-    )
-    if (first := next(starts, None)) is None:
-        raise SampleError("it has no rows of numbers")
-    # The first full row above the data: a title is shorter, and units come later.
-    headers = (cells for _, cells in lines[:first] if _length(cells) >= width and any(cells))
+    first, header = _find_data(lines)
     width = max(_length(cells) for _, cells in lines[first:])
-    titles = next(headers, [])[:width]
-    body = lines[first:]
-    while len(body) > 1 and any(SUMMARY.fullmatch(cell) for cell in body[-1][1][:1]):
-        body.pop()
-        while not any(body[-1][1]):
-            body.pop()
+    titles = header[:width]
+    body = _without_totals(lines[first:])
     _check_rows(body, width, titles)
 
-    parsed = [[_number(cells[column]) for _, cells in body] for column in range(width)]
+    parsed = []
+    for column in range(width):
+        parsed.append([_number(cells[column]) for _, cells in body])
     left_out = _left_out(titles, body, parsed) if columns is None else {}
-    picked = _named(titles, columns) if isinstance(columns, list) else [n for n in range(width) if n not in left_out]
+    if isinstance(columns, list):
+        picked = _named(titles, columns)
+    else:
+        picked = sorted(set(range(width)) - left_out.keys())
     for column in picked:
         if None in parsed[column]:
             line, cells = body[parsed[column].index(None)]
@@ -98,8 +96,35 @@ def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
     _check_commas([cells[column] for _, cells in body for column in picked])
 
     facts["columns"] = [titles[column].casefold() for column in picked] if titles else None
-    facts["left_out"] = {(titles and titles[n]) or f"column {n + 1}": reason for n, reason in left_out.items()}
+    facts["left_out"] = {}
+    for column, reason in left_out.items():
+        title = titles[column] if titles else ""
+        facts["left_out"][title or f"column {column + 1}"] = reason
     return np.array([parsed[column] for column in picked], float).T
+
+
+def _find_data(lines: list[Line]) -> tuple[int, list[str]]:
+    """The index of the first line of numbers, and the header above it, which may be empty."""
+    widths = Counter(_length(cells) for _, cells in reversed(lines) if any(cells))
+    width = max(widths, key=widths.__getitem__, default=0)
+    header: list[str] = []
+    for index, (_, cells) in enumerate(lines[:MAX_ROWS_ABOVE_HEADER]):
+        if len(cells) >= width and _is_data(cells):
+            return index, header
+        # The first full row above the data: a title is shorter, and units come later.
+        if not header and any(cells) and _length(cells) >= width:
+            header = cells
+    raise SampleError("it has no rows of numbers")
+
+
+def _without_totals(body: list[Line]) -> list[Line]:
+    stop = len(body)
+    while stop > 1:
+        _, cells = body[stop - 1]
+        if any(cells) and not SUMMARY.fullmatch(cells[0]):
+            break
+        stop -= 1
+    return body[:stop]
 
 
 def _check_rows(body: list[Line], width: int, titles: list[str]) -> None:

@@ -12,6 +12,13 @@ from reelmill.evaluation.segments import Segment, temporal_iou
 from reelmill.labels.entry import OVERRUN_SECONDS, Entry
 from reelmill.sources.lookup import SampleLookup
 
+MATCHINGS = {"activitynet": "ActivityNet", "thumos14": "THUMOS14 toolkit"}
+AMBIGUOUS_RULES = {
+    "count": "no rule for Ambiguous",
+    "excuse": "misses on Ambiguous excused",
+    "drop": "predictions on Ambiguous dropped",
+}
+
 
 class MapScores(TypedDict):
     """Percentages."""
@@ -25,72 +32,103 @@ class MapScores(TypedDict):
 
 
 def describe_protocol(protocol: Protocol, videos: int) -> str:
-    parts = [
-        f"{ {'activitynet': 'ActivityNet', 'thumos14': 'THUMOS14 toolkit'}[protocol.matching] } matching",
-        f"truth rounded to a grid of {protocol.grid_seconds:g} s" if protocol.grid_seconds else "times in seconds",
-        count(videos, "video") + (f" ({len(protocol.exclude)} excluded)" if protocol.exclude else ""),
-        {
-            "count": "no rule for Ambiguous",
-            "excuse": "misses on Ambiguous excused",
-            "drop": "predictions on Ambiguous dropped",
-        }[protocol.ambiguous_rule],
-    ]
-    return ", ".join(parts)
+    times = "times in seconds"
+    if protocol.grid_seconds:
+        times = f"truth rounded to a grid of {protocol.grid_seconds:g} s"
+    scored = count(videos, "video")
+    if protocol.exclude:
+        scored += f" ({len(protocol.exclude)} excluded)"
+    return f"{MATCHINGS[protocol.matching]} matching, {times}, {scored}, {AMBIGUOUS_RULES[protocol.ambiguous_rule]}"
 
 
 def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> MapScores:
     """`entries` are the labels of one split. Scores are percentages."""
-    videos = {entry.video for entry in entries}
-    names = SampleLookup([(video, video) for video in videos] + [(e.video, e.alias) for e in entries if e.alias])
-    ids = {name: _find(names, name) for name in {each.video for each in predictions} | set(protocol.exclude)}
+    ids = _ids_by_name(predictions, entries, protocol)
+    excluded = {ids[name] for name in protocol.exclude}
+    scored_entries = [entry for entry in entries if entry.video not in excluded]
+    truths = []
+    ambiguous = []
+    for entry in scored_entries:
+        if entry.segment and entry.is_ambiguous:
+            ambiguous.append(Segment(entry.video, entry.label, *entry.segment))
+        elif entry.segment:
+            truths.append(Segment(entry.video, entry.label, *entry.segment))
+    _check_truths(truths, scored_entries)
+
+    classes = {truth.label.casefold(): truth.label for truth in truths}
+    scored_predictions = []
+    for each in predictions:
+        if each.label.casefold() in classes and ids[each.video] not in excluded:
+            video = ids[each.video] or each.video
+            scored_predictions.append(each._replace(video=video, label=classes[each.label.casefold()]))
+    precisions = _precisions(scored_predictions, truths, ambiguous, protocol)
+
+    means = np.mean(list(precisions.values()), axis=0)
+    by_tiou = {f"{tiou:g}": round(float(mean), 2) for tiou, mean in zip(protocol.tiou, means, strict=True)}
+    videos = {entry.video for entry in scored_entries if not entry.is_ambiguous}
+    return {
+        "map": by_tiou,
+        "map_average": round(float(means.mean()), 2),
+        "ap_by_class": {label: round(float(values.mean()), 2) for label, values in precisions.items()},
+        "protocol": describe_protocol(protocol, len(videos)),
+        "notes": _notes(predictions, entries, ids, set(classes), truths),
+    }
+
+
+def _ids_by_name(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> dict[str, str | None]:
+    """How the labels call each video that is predicted or excluded, or None if they lack it."""
+    spellings = [(video, video) for video in {entry.video for entry in entries}]
+    spellings += [(entry.video, entry.alias) for entry in entries if entry.alias]
+    lookup = SampleLookup(spellings)
+    names = {each.video for each in predictions} | set(protocol.exclude)
+    ids = {name: _find(lookup, name) for name in names}
     if unknown := [name for name in protocol.exclude if ids[name] is None]:
         raise UserError(f"The labels of this split have no video {listing(unknown)} to exclude.")
-    excluded = {ids[name] for name in protocol.exclude}
-    timed = [(e, Segment(e.video, e.label, *e.segment)) for e in entries if e.segment and e.video not in excluded]
-    truths = [segment for entry, segment in timed if not entry.is_ambiguous]
+    return ids
+
+
+def _check_truths(truths: list[Segment], entries: list[Entry]) -> None:
     if not truths:
         raise UserError(
             "The labels of this split have no segments to score against. Give each action a start and an end."
         )
-    if len(instants := [truth for truth in truths if truth.start_seconds == truth.end_seconds]) > len(truths) / 2:
+    instants = [truth for truth in truths if truth.start_seconds == truth.end_seconds]
+    if len(instants) > len(truths) / 2:
         raise UserError(
             f'Most true segments have no length, as in "{instants[0].video}", so nothing could overlap them. '
             "Give each action a start and a later end."
         )
-    if untimed := [e for e in entries if e.label and not e.segment and e.video not in excluded]:
-        raise UserError(
-            f'{untimed[0].place}: "{untimed[0].label}" has no start and end, so finding it would count as wrong. '
-            "Give its times, or exclude the video from the scoring."
-        )
+    for entry in entries:
+        if entry.label and not entry.segment:
+            raise UserError(
+                f'{entry.place}: "{entry.label}" has no start and end, so finding it would count as wrong. '
+                "Give its times, or exclude the video from the scoring."
+            )
 
-    classes = {truth.label.casefold(): truth.label for truth in truths}
-    notes = _notes(predictions, entries, ids, set(classes), truths)
-    predictions = [
-        each._replace(video=ids[each.video] or each.video, label=classes[each.label.casefold()])
-        for each in predictions
-        if each.label.casefold() in classes and ids[each.video] not in excluded
-    ]
-    touching = _touching(predictions, [segment for entry, segment in timed if entry.is_ambiguous])
-    by_class: dict[str, tuple[list[Segment], list[Segment]]] = defaultdict(lambda: ([], []))
-    for side, segments in enumerate((predictions, truths)):
-        for segment in segments:
-            if side or protocol.ambiguous_rule != "drop" or segment not in touching:
-                by_class[segment.label][side].append(_in_steps(segment, protocol.grid_seconds, 0 if side else 2))
-    excused = {_in_steps(each, protocol.grid_seconds, 2) for each in touching if protocol.ambiguous_rule == "excuse"}
+
+def _precisions(
+    predictions: list[Segment], truths: list[Segment], ambiguous: list[Segment], protocol: Protocol
+) -> dict[str, np.ndarray]:
+    """By class: (thresholds,) average precisions."""
+    touching = _touching(predictions, ambiguous)
+    predicted_by_class = defaultdict(list)
+    excused = set()
+    for prediction in predictions:
+        rule = protocol.ambiguous_rule if prediction in touching else "count"
+        on_grid = _in_steps(prediction, protocol.grid_seconds, digits=2)
+        if rule != "drop":
+            predicted_by_class[prediction.label].append(on_grid)
+        if rule == "excuse":
+            excused.add(on_grid)
+    true_by_class = defaultdict(list)
+    for truth in truths:
+        true_by_class[truth.label].append(_in_steps(truth, protocol.grid_seconds, digits=0))
     thresholds = np.array(protocol.tiou)
-    precisions = {
-        label: 100 * average_precision(*by_class[label], thresholds, protocol.matching, excused)
-        for label in sorted(by_class)
-    }
-    means = np.mean(list(precisions.values()), axis=0)
-    scored = {entry.video for entry in entries if not entry.is_ambiguous} - excluded
-    return {
-        "map": {f"{threshold:g}": round(float(mean), 2) for threshold, mean in zip(thresholds, means, strict=True)},
-        "map_average": round(float(means.mean()), 2),
-        "ap_by_class": {label: round(float(values.mean()), 2) for label, values in precisions.items()},
-        "protocol": describe_protocol(protocol, len(scored)),
-        "notes": notes,
-    }
+    precisions = {}
+    for label, true in sorted(true_by_class.items()):
+        predicted = predicted_by_class[label]
+        precisions[label] = 100 * average_precision(predicted, true, thresholds, protocol.matching, excused)
+    return precisions
 
 
 def _find(names: SampleLookup, name: str) -> str | None:
@@ -111,9 +149,9 @@ def _touching(predictions: list[Segment], ambiguous: list[Segment]) -> set[Segme
     touching = set()
     for video, (rows, spans) in spans_by_video(predictions).items():
         if video in unclear:
-            touching |= {
-                predictions[rows[row]] for row in temporal_iou(spans, unclear[video][1]).max(axis=1).nonzero()[0]
-            }
+            overlaps = temporal_iou(spans, unclear[video][1]).max(axis=1)
+            for row in np.flatnonzero(overlaps):
+                touching.add(predictions[rows[row]])
     return touching
 
 
@@ -127,17 +165,18 @@ def _notes(
     ends = {entry.video: entry.duration_seconds + OVERRUN_SECONDS for entry in entries if entry.duration_seconds}
 
     def overrunning(segments: list[Segment]) -> set[str]:
-        return {
-            each.video for each in segments if each.end_seconds > ends.get(ids.get(each.video) or each.video, np.inf)
-        }
+        late = set()
+        for each in segments:
+            video = ids.get(each.video) or each.video
+            if each.end_seconds > ends.get(video, np.inf):
+                late.add(each.video)
+        return late
 
+    unknown_videos = {each.video for each in predictions if not ids[each.video]}
+    unknown_classes = {each.label for each in predictions if each.label.casefold() not in classes}
     findings = {
-        "Predictions for videos that this split lacks count as wrong": {
-            each.video for each in predictions if not ids[each.video]
-        },
-        "Predictions of classes that this split lacks are left out": {
-            e.label for e in predictions if e.label.casefold() not in classes
-        },
+        "Predictions for videos that this split lacks count as wrong": unknown_videos,
+        "Predictions of classes that this split lacks are left out": unknown_classes,
         "There are actions but no predictions in": {each.video for each in truths} - set(ids.values()),
         "Predicted segments run past the end of": overrunning(predictions),
         "True segments run past the end of": overrunning(truths),

@@ -15,6 +15,13 @@ def _folded(label: str) -> str:
     return " ".join(label.casefold().split())
 
 
+def _likeness(label: str) -> float | str:
+    """What labels share that may or may not mean one class."""
+    if NUMBER.fullmatch(label):
+        return float(label.replace(",", "."))
+    return re.sub(r"[\s\0._-]", "", unicodedata.normalize("NFKC", label).casefold())
+
+
 def with_one_spelling(entries: list[Entry]) -> list[Entry]:
     """`Fight` and `fight` are one class, spelt in the commoner way. `sit_up` and `sit up` may or may not be."""
     spellings: dict[str, str] = {}
@@ -24,12 +31,8 @@ def with_one_spelling(entries: list[Entry]) -> list[Entry]:
     firsts = {entry.label: entry for entry in reversed(entries) if entry.label}
     lookalikes: dict[object, Entry] = {}
     for label, entry in reversed(firsts.items()):
-        likeness = (
-            float(label.replace(",", "."))
-            if NUMBER.fullmatch(label)
-            else re.sub(r"[\s\0._-]", "", unicodedata.normalize("NFKC", label).casefold())
-        )
-        if (other := lookalikes.setdefault(likeness, entry)) is not entry:
+        other = lookalikes.setdefault(_likeness(label), entry)
+        if other is not entry:
             raise UserError(
                 f'{entry.place}: is the class "{label}" the same as "{other.label}" at {other.place}? '
                 "Spell them alike, or more unlike."
@@ -42,9 +45,10 @@ def _check_numbering(entries: list[Entry]) -> None:
     by_split: dict[str | None, set[str]] = {}
     for entry in entries:
         by_split.setdefault(entry.split, set()).add(entry.label)
-    numbers = {
-        split: {int(each) for each in labels} for split, labels in by_split.items() if all(map(str.isdecimal, labels))
-    }
+    numbers = {}
+    for split, labels in by_split.items():
+        if all(map(str.isdecimal, labels)):
+            numbers[split] = set(map(int, labels))
     for split, labels in by_split.items():
         for other, own in numbers.items():
             if split not in numbers and not labels & by_split[other]:
@@ -72,7 +76,12 @@ def _commas_separate(cells: set[str]) -> bool:
     """They do if nothing else does, and if what lies between them comes again in other cells."""
     if any(re.search(r"[;|]", cell) for cell in cells):
         return False
-    lists = [{_folded(part) for part in cell.split(",")} for cell in cells]
-    uses = Counter(part for parts in lists for part in parts)
-    listed = {part for parts in lists if len(parts) > 1 for part in parts}
-    return 2 * sum(uses[part] > 1 for part in listed) >= len(listed)
+    uses: Counter[str] = Counter()
+    listed: set[str] = set()
+    for cell in cells:
+        parts = set(map(_folded, cell.split(",")))
+        uses.update(parts)
+        if len(parts) > 1:
+            listed |= parts
+    repeated = [part for part in listed if uses[part] > 1]
+    return len(repeated) >= len(listed) / 2

@@ -40,18 +40,25 @@ def users_by_key(config: Config, forgotten: list[Usage]) -> dict[str, list[str]]
     # A config may use the store without having run, as a copy that only reads it does.
     skipped = {usage.config for usage in forgotten} | ({own[0]} if not config.overrides else set())
     folders = {config.folder, *((store.root.resolve() / usage.config).resolve().parent for usage in usages)}
-    for path in sorted(path for folder in folders for path in folder.glob("*.y*ml")):
-        with suppress(UserError):
-            if (
-                place_of(path, store) not in skipped
-                and (other := load_config(path)).store.resolve() == store.root.resolve()
-            ):
-                found.setdefault(str(path), set()).update(_current_keys(other)[0])
+    for folder in sorted(folders):
+        for path in sorted(folder.glob("*.y*ml")):
+            if place_of(path, store) not in skipped:
+                found.setdefault(str(path), set()).update(_keys_in_store(path, store))
     found["a running job"] = {key for lease in leases(store) if lease.is_alive for key in lease.keys}
     for user, used in found.items():
         for key in used:
             users[key].append(user)
     return users
+
+
+def _keys_in_store(path: Path, store: Store) -> set[str]:
+    """Empty for a file that is no config, or that names another store."""
+    with suppress(UserError):
+        config = load_config(path)
+        if config.store.resolve() == store.root.resolve():
+            keys, _ = _current_keys(config)
+            return keys
+    return set()
 
 
 def _title(store: Store, usage: Usage) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reelmill.config.methods import FIXED, LEARNED
+from reelmill.errors import UserError
 from reelmill.train.classify.calibration import best_sharpness, to_probabilities
 from reelmill.train.fusion.evidence import Evidence
 from reelmill.train.fusion.rules import HeldOut
@@ -46,8 +47,18 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
         for name in ("conflict", "uncertainty"):
             extras[name] = getattr(result, name).reshape(len(is_known), -1).mean(axis=1)
         result = result.probabilities
+    _check_result(rule, result, as_scores(logits))
     probabilities = result[:, 1].reshape(logits.shape[1:]) if is_multi_label else result
     return Fused(np.where(is_known[:, None], probabilities, np.nan), extras)
+
+
+def _check_result(rule: str, result: np.ndarray, scores: np.ndarray) -> None:
+    """A new rule's slip must not pass for a low accuracy. `scores` are what the rule was given."""
+    if np.shape(result) != scores.shape[1:]:
+        raise UserError(f'The rule "{rule}" gave the shape {np.shape(result)}, and not {scores.shape[1:]}. Correct it.')
+    has_stream = ~np.isnan(scores[..., 0]).all(axis=0)
+    if not np.isfinite(result[has_stream]).all():
+        raise UserError(f'The rule "{rule}" gave NaN or infinity. Make it pass over the NaN of a missing stream.')
 
 
 def cross_validated(

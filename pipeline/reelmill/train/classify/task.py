@@ -15,7 +15,7 @@ from reelmill.train.classify.methods import Method, Model, design
 from reelmill.train.classify.record import ClassifierRecord, SavedMethod
 from reelmill.train.classify.report import report_values
 from reelmill.train.classify.scoring import cross_validated, fuse, percentages
-from reelmill.train.data.dataset import build_dataset
+from reelmill.train.data.building import build_dataset
 from reelmill.train.data.inputs import Input, describe
 from reelmill.train.results import ClassificationResult, Figures, PredictedClasses
 from reelmill.train.saved.folder import SavedExperiment, Trained

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from reelmill.config.methods import LOCALIZERS
+from reelmill.errors import UserError
 from reelmill.evaluation.segments import Segment
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import Localizer
@@ -94,6 +95,10 @@ def mean_activations(localizers: list[Localizer], video: list[Steps]) -> tuple[n
     device = str(next(localizers[0].parameters()).device)
     results = [localizer([stream.to(device) for stream in video]) for localizer in localizers]
     rows, scores = (torch.cat(each).mean(dim=0).cpu().numpy() for each in zip(*results, strict=True))
+    # Rounding may overshoot a little.
+    if not ((rows > -0.001) & (rows < 1.001)).all():
+        name = localizers[0].design.settings.model
+        raise UserError(f'The localiser "{name}" gave activations that are not from 0 to 1. Correct its `activations`.')
     return rows, scores
 
 

@@ -77,20 +77,25 @@ class Localizer(nn.Module):
         self.design = design
         self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)
         widths = [spec.width for spec in design.inputs]
-        self.groups = (
-            [list(range(len(widths)))] if design.settings.fusion == "early" else [[n] for n in range(len(widths))]
-        )
-        self.embeddings = nn.ModuleList(
-            Embedding(sum(widths[n] for n in group), design.rows_a_second) for group in self.groups
-        )
+        # The streams of each branch.
+        self.groups = [[index] for index in range(len(widths))]
+        if design.settings.fusion == "early":
+            self.groups = [list(range(len(widths)))]
+        self.embeddings = nn.ModuleList()
+        for group in self.groups:
+            group_width = sum(widths[index] for index in group)
+            self.embeddings.append(Embedding(group_width, design.rows_a_second))
         self.widths = [int(embedding.width) for embedding in self.embeddings]  # type: ignore[arg-type]
 
     def embed(self, streams: list[Steps]) -> list[Steps]:
         """One for each branch."""
         prepared = [prepare(stream) for prepare, stream in zip(self.prepares, streams, strict=False)]
-        groups = ([prepared[n] for n in group] for group in self.groups)
-        inputs = (any_of(group, torch.cat([stream.values for stream in group], dim=2)) for group in groups)
-        return [embedding(each) for embedding, each in zip(self.embeddings, inputs, strict=True)]
+        embedded = []
+        for group, embedding in zip(self.groups, self.embeddings, strict=True):
+            own = [prepared[index] for index in group]
+            joined = torch.cat([stream.values for stream in own], dim=2)
+            embedded.append(embedding(any_of(own, joined)))
+        return embedded
 
     def begin(self, targets: Tensor) -> None:
         """Called before training, with the training videos' (videos, classes) labels."""

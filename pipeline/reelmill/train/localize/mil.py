@@ -11,21 +11,23 @@ from reelmill.train.localize.spec import LocalizerSpec
 class Mil(Localizer):
     def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
-        self.heads = nn.ModuleList(
-            nn.Linear(width, design.classes + design.has_background_videos) for width in self.widths
-        )
+        # Under a softmax, videos without any action need a class of their own.
+        outputs = design.classes + design.has_background_videos
+        self.heads = nn.ModuleList(nn.Linear(width, outputs) for width in self.widths)
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
+        """`targets` are (B, classes) zeros and ones."""
         wanted = shared_out(targets, self.design.has_background_videos)
-        pooled = []
-        for head, each in zip(self.heads, self.embed(streams), strict=True):
-            pooled.append(top_mean(head(each.values), each.mask))
-        return torch.stack([nn.functional.cross_entropy(logits, wanted) for logits in pooled]).sum()
+        losses = []
+        for head, embedded in zip(self.heads, self.embed(streams), strict=True):
+            video_logits = top_mean(head(embedded.values), embedded.mask)
+            losses.append(nn.functional.cross_entropy(video_logits, wanted))
+        return torch.stack(losses).sum()
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
+        """(B, T, classes) and (B, classes), from (B, T, width) values with a (B, T) mask."""
         logits = self.heads[branch](embedded.values)
+        # `long_rows` stops a video that is longer than those in training from averaging more rows.
+        video_logits = top_mean(logits, embedded.mask, self.design.long_rows)
         classes = self.design.classes
-        return Activations(
-            logits.softmax(dim=2)[..., :classes],
-            top_mean(logits, embedded.mask, self.design.long_rows).softmax(dim=1)[:, :classes],
-        )
+        return Activations(logits.softmax(dim=2)[..., :classes], video_logits.softmax(dim=1)[:, :classes])

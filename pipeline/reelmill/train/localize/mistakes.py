@@ -14,21 +14,33 @@ MIN_OVERLAP = 0.1
 
 def worst_mistakes(predictions: list[Segment], entries: list[Entry]) -> dict[str, list[Segment]]:
     """The surest "false" predictions, and the "missed" truths, each with the best score of a prediction on it."""
-    truths = [Segment(e.video, e.label, *e.segment) for e in entries if e.segment and not e.is_ambiguous]
     untimed = {entry.video for entry in entries if entry.label and not entry.segment}
-    by_place: dict[tuple[str, str], tuple[list[Segment], list[Segment]]] = defaultdict(lambda: ([], []))
-    for side, segments in enumerate((predictions, truths)):
-        for segment in (each for each in segments if each.video not in untimed):
-            by_place[segment.video, segment.label][side].append(segment)
-    false = list[Segment]()
-    missed = list[Segment]()
-    for found, true in by_place.values():
-        spans = [np.array([each[2:4] for each in side]).reshape(-1, 2) for side in (found, true)]
-        touches = temporal_iou(*spans) >= MIN_OVERLAP
-        false += [each for each, row in zip(found, touches, strict=True) if not row.any()]
-        best = (touches * np.array([each.score for each in found])[:, None]).max(axis=0, initial=0)
-        missed += [each._replace(score=float(score)) for each, score in zip(true, best, strict=True)]
-    return {
-        "false": sorted(false, key=lambda each: -each.score)[:SHOWN],
-        "missed": sorted(missed, key=lambda each: each.score)[:SHOWN],
-    }
+    # By video and class.
+    predicted: dict[tuple[str, str], list[Segment]] = defaultdict(list)
+    true: dict[tuple[str, str], list[Segment]] = defaultdict(list)
+    for prediction in predictions:
+        predicted[prediction.video, prediction.label].append(prediction)
+    for entry in entries:
+        if entry.segment and not entry.is_ambiguous:
+            true[entry.video, entry.label].append(Segment(entry.video, entry.label, *entry.segment))
+
+    false = []
+    missed = []
+    for place in list(predicted | true):
+        video, _ = place
+        if video in untimed:
+            continue
+        touches = temporal_iou(_spans(predicted[place]), _spans(true[place])) >= MIN_OVERLAP
+        for index in np.flatnonzero(~touches.any(axis=1)):
+            false.append(predicted[place][index])
+        scores = np.array([prediction.score for prediction in predicted[place]])
+        for truth, is_touching in zip(true[place], touches.T, strict=True):
+            missed.append(truth._replace(score=float(scores[is_touching].max(initial=0))))
+    false.sort(key=lambda each: -each.score)
+    missed.sort(key=lambda each: each.score)
+    return {"false": false[:SHOWN], "missed": missed[:SHOWN]}
+
+
+def _spans(segments: list[Segment]) -> np.ndarray:
+    """(segments, 2)."""
+    return np.reshape([(each.start_seconds, each.end_seconds) for each in segments], (-1, 2))

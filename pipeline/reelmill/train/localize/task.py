@@ -15,7 +15,7 @@ from reelmill.evaluation.mean_ap import MapScores, evaluate
 from reelmill.evaluation.segments import Segment, as_results
 from reelmill.labels.entry import Entry
 from reelmill.store.layout import Store
-from reelmill.train.data.dataset import build_dataset
+from reelmill.train.data.building import build_dataset
 from reelmill.train.data.inputs import INSPECTED_SAMPLES, describe
 from reelmill.train.localize.mistakes import worst_mistakes
 from reelmill.train.localize.proposals import MIN_PROPOSAL_LIMIT, proposal_limit
@@ -93,6 +93,7 @@ class LocalizationTask:
 
     def _describe(self, config_folder: Path) -> LocalizerSpec:
         train = self.dataset.indices("train")
+        self._check_teachable(self.dataset.targets[train])
         ids = [self.dataset.ids[index] for index in train]
         inputs = tuple(replace(describe(stream, ids), steps=1) for stream in self._streams)
         if maps := [spec.name for spec in inputs if spec.form == "heatmaps"]:
@@ -121,6 +122,15 @@ class LocalizationTask:
             settings=self._settings.for_model(),
             label_features=label_features,
         )
+
+    def _check_teachable(self, targets: np.ndarray) -> None:
+        """A localiser learns a class from how the videos that have it differ from those that lack it."""
+        everywhere = [self.dataset.classes[index] for index in np.flatnonzero(targets.all(axis=0))]
+        if everywhere:
+            raise UserError(
+                f"{self.name}: every training video has {listing(everywhere)}, so the labels cannot show where that "
+                "happens. Add videos without it, or cut the recordings into shorter ones."
+            )
 
     def _digest(self) -> str:
         truth = [(entry.video, entry.label, entry.segment) for entry in self._truth]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reelmill
-from reelmill.train.data.dataset import build_dataset
+from reelmill.train.data.building import build_dataset
 
 STAGES = {name: {"op": "arrays", "path": name, "rate": 1} for name in "ab"}
 EXPERIMENTS = {inputs: {"inputs": list(inputs), "fusion": ["mean"] * (len(inputs) > 1)} for inputs in ("a", "ab", "ba")}

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelmill.config.methods import LATE, LEARNED
+from reelmill import UserError
+from reelmill.config.methods import FIXED, LATE, LEARNED
 from reelmill.train.classify.scoring import fuse
 from reelmill.train.fusion import evidence, rules
 
@@ -91,3 +92,22 @@ def test_learned_rules_ignore_confident_noise(rule):
     assert (fused.argmax(axis=1) == targets[400:]).mean() > (
         logits[0, 400:].argmax(axis=1) == targets[400:]
     ).mean() - 0.02
+
+
+def over_the_wrong_axis(scores):
+    return scores.mean(axis=1)
+
+
+def without_regard_to_missing_streams(scores):
+    return scores.mean(axis=0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"), [(over_the_wrong_axis, "shape"), (without_regard_to_missing_streams, "NaN")]
+)
+def test_a_faulty_rule_is_named(monkeypatch, rule, message):
+    monkeypatch.setitem(FIXED, "mine", f"{__name__}:{rule.__name__}")
+    logits = np.zeros((2, 5, 3))
+    logits[0, 0] = np.nan
+    with pytest.raises(UserError, match=f'"mine" gave.*{message}'):
+        fuse("mine", logits, logits, np.zeros(5, int), seed=0)

@@ -13,7 +13,8 @@ from reelmill.config import load_config
 from reelmill.config.schema import RpnSettings
 from reelmill.train import experiments as training
 from reelmill.train.localize import rpn, sequences
-from reelmill.train.localize.localizer import top_mean
+from reelmill.train.localize.localizer import Activations, top_mean
+from reelmill.train.localize.mil import Mil
 from reelmill.train.saved.finding import latest_folder
 from tests.project import Project
 
@@ -179,3 +180,22 @@ def test_padding_never_counts_and_batches_waste_little_on_it():
     batches = sequences.by_length(np.arange(200), lengths, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(200))
     assert sum(lengths[batch].max() * len(batch) for batch in batches) < 1.35 * lengths.sum()
+
+
+def test_a_class_that_every_training_video_has_is_refused(recordings):
+    labels = json.loads((recordings.folder / "labels.json").read_text())
+    for video in labels["database"].values():
+        video["annotations"].append({"label": "stand", "segment": [0, 1]})
+    (recordings.folder / "labels.json").write_text(json.dumps(labels))
+    with pytest.raises(reelmill.UserError, match="every training video has stand"):
+        train(recordings)
+
+
+def test_activations_that_are_no_probabilities_are_refused(recordings, monkeypatch):
+    def raw_logits(self, branch, embedded):
+        logits = self.heads[branch](embedded.values)[..., :3]
+        return Activations(logits, logits.mean(dim=1))
+
+    monkeypatch.setattr(Mil, "activations", raw_logits)
+    with pytest.raises(reelmill.UserError, match="not from 0 to 1"):
+        train(recordings, model="mil", epochs=1)

@@ -1,0 +1,75 @@
+"""Refusing a dataset that cannot be trained on, and noting what would make its scores misleading."""
+
+import numpy as np
+
+from reelmill.config import Config
+from reelmill.config.stages import chain_to
+from reelmill.errors import UserError, count, listing
+from reelmill.operators import Source
+from reelmill.train.data.dataset import Dataset
+from reelmill.workspace.reader import StageStreams
+
+
+def check_joined(streams: list[StageStreams]) -> None:
+    first = streams[0]
+    for stream in streams:
+        if not stream.samples:
+            raise UserError(f"{stream.name} has no readable samples. See `reelmill status`.")
+        if stream.samples.keys().isdisjoint(first.samples):
+            raise UserError(
+                f'{first.name} and {stream.name} share no sample: their ids are like "{next(iter(first.samples))}" '
+                f'and "{next(iter(stream.samples))}". Give the files of one sample the same name.'
+            )
+
+
+def check_rates(config: Config, streams: list[StageStreams]) -> None:
+    for stream in streams:
+        source = chain_to(stream.name, config.stages)[0]
+        if isinstance(source.operator, Source) and (setting := source.operator.guessed_rate()):
+            raise UserError(
+                f"The labels have times, but the files of {source.name} state no rate. Set its `{setting}`."
+            )
+
+
+def check_dataset(dataset: Dataset, streams: list[StageStreams]) -> None:
+    """It adds to the dataset's notes."""
+    for split, word in (("train", "training"), ("test", "test")):
+        if not len(dataset.indices(split)):
+            inputs = " or ".join(stream.name for stream in streams)
+            raise UserError(f"No {word} sample has {inputs}. Run `reelmill run`, then `status`.")
+    targets = dataset.targets[dataset.indices("train")]
+    if len(np.unique(targets, axis=0)) < 2:
+        raise UserError("All training samples have the same label. Add samples of another class.")
+    trained = np.unique(targets) if targets.ndim == 1 else targets.nonzero()[1]
+    if unseen := np.delete(dataset.classes, trained).tolist():
+        dataset.notes.append(f"No training sample has the class {listing(unseen)}.")
+    for stream in streams:
+        _note_lacking(dataset, stream)
+    _note_leak(dataset, "test", "train")
+    _note_leak(dataset, "test", "validation")
+    _note_leak(dataset, "validation", "train")
+
+
+def _note_lacking(dataset: Dataset, stream: StageStreams) -> None:
+    lacking = {dataset.ids[index] for index in np.flatnonzero(~dataset.has[stream.name])}
+    by_cause = {
+        "is absent": lacking & stream.absent,
+        "has no file, failed or is not computed": lacking - stream.absent,
+    }
+    for cause, ids in by_cause.items():
+        if ids:
+            dataset.notes.append(
+                f"{stream.name} {cause} in {count(len(ids), 'sample')}: {listing(sorted(ids), 5)}. "
+                f"The other streams decide there, and {stream.name} alone would be wrong."
+            )
+
+
+def _note_leak(dataset: Dataset, split: str, earlier_split: str) -> None:
+    samples = dataset.indices(split)
+    earlier_groups = dataset.groups[dataset.indices(earlier_split)]
+    is_leaked = np.isin(dataset.groups[samples], earlier_groups)
+    if leaked := [dataset.ids[index] for index in samples[is_leaked]]:
+        dataset.notes.append(
+            f'Warning: the {split} scores may be too high. Samples in "{earlier_split}" share a group or a file '
+            f"with {count(len(leaked), f'{split} sample')}: {listing(leaked, 5)}."
+        )
