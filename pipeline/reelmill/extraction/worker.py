@@ -51,8 +51,11 @@ class Worker:
         self._next_result = JobResult()
 
     def prepare(self, job: Job) -> None:
-        for name, stage in ((name, self._stages[name]) for name in job.stages if name not in self._functions):
-            if isinstance(stage.operator, Source | Transform) and not job.is_join:
+        if job.is_join:
+            return
+        for name in job.stages:
+            stage = self._stages[name]
+            if name not in self._functions and isinstance(stage.operator, Source | Transform):
                 started = time.perf_counter()
                 with blaming_a_broken_gpu(self._device):
                     self._functions[name] = stage.operator.setup(self._device, stage.weights)
@@ -71,15 +74,21 @@ class Worker:
             job = job.only([name for name in job.stored(self._stages) if not self._is_loose(job, name)], self._stages)
             # Whatever is wrong with the file will be met again, and recorded, when it is read.
             with suppress(SampleError, UserError, OSError):
-                result.segmentation = (
-                    find_segmentation(job, self._stages, self._store, self._segment_rows)
-                    if self._segment_rows
-                    else None
-                )
+                if self._segment_rows:
+                    result.segmentation = find_segmentation(job, self._stages, self._store, self._segment_rows)
         if not result.segmentation:
             for root in dict.fromkeys(job.chain(name, self._stages)[-1] for name in job.stages):
                 self._drive(job, root, result, limit_seconds)
+            if not job.segments:
+                self._remove_spare_segments(job)
         return result
+
+    def _remove_spare_segments(self, job: Job) -> None:
+        """A stopped run may have split a file that this one has computed whole."""
+        for name in job.stored(self._stages):
+            key = self._stages[name].key
+            if self._store.segments_folder(key, job.item.content).exists() and self._is_loose(job, name):
+                SegmentFiles(self._store, key, job.item.content).remove()
 
     def _is_loose(self, job: Job, name: str) -> bool:
         """Packs are left out, because their indexes would cost every worker memory."""
@@ -108,11 +117,11 @@ class Worker:
         )
         blocks = (self._read_source if is_source else self._read_stored)(root, job.item, facts, firsts[root])
         with (
-            closing(StageRunner(context, root)) as node,
+            closing(StageRunner(context, root)) as runner,
             closing(blocks),
             closing(_read_ahead(blocks) if self._device.is_gpu else blocks) as arriving,
         ):
-            node.drive(arriving, limit_seconds)
+            runner.drive(arriving, limit_seconds)
 
     def _join(self, job: Job, result: JobResult) -> None:
         started = time.perf_counter()

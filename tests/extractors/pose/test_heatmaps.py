@@ -12,8 +12,8 @@ from reelmill_extractors.pose.heatmaps import Heatmaps
 from tests.references.looped_heatmaps import looped_maps
 
 
-def render(keypoints, facts=None, **settings):
-    renderer = Heatmaps(**settings).renderer(np.array(keypoints, np.float32), StreamType("arrays"), facts or {})
+def render(keypoints, facts=None, kind="arrays", **settings):
+    renderer = Heatmaps(**settings).renderer(np.array(keypoints, np.float32), StreamType.of(kind), facts or {})
     return renderer(slice(None))
 
 
@@ -26,7 +26,7 @@ def test_maps_equal_the_looped_definition(size, sigma, people, seed):
     random = np.random.default_rng(seed)
     keypoints = random.uniform((-6, -6, -0.2), (size + 6, size + 6, 1), (2, people, 17, 3)).astype(np.float32)
     keypoints[0, 0, 1, :2] = keypoints[0, 0, 0, :2] + 0.3
-    found = render(keypoints, {"frame_size": [size, size]}, size=size, sigma=sigma, maps="both", compact=False)
+    found = render(keypoints, {"frame_size": [size, size]}, "pose", size=size, sigma=sigma, maps="both", compact=False)
     expected = np.concatenate(
         [looped_maps(keypoints.astype(float), size, sigma, limbs) for limbs in (None, COCO_17)], axis=1
     )

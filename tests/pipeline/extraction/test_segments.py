@@ -122,7 +122,7 @@ def test_split_equals_whole_whatever_the_header_states_and_wherever_a_run_stoppe
         ([], 3, []),
     ],
 )
-def test_pieces(missing, count, expected):
+def test_missing_segments_are_shared_out_in_runs(missing, count, expected):
     assert [each[:2] for each in ranges_of(Segmentation((), missing, 4), count, 100)] == expected
 
 
