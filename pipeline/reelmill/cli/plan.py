@@ -32,17 +32,15 @@ def plan(
 
 def counts_of(summary: "Summary") -> dict[str, object]:
     stages = {name: asdict(counts) for name, counts in summary.stages.items()}
-    return {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "outdated", "notes")} | {
-        "stages": stages
-    }
+    totals = {name: getattr(summary, name) for name in ("samples", "cached", "to_do", "failed", "outdated", "notes")}
+    return totals | {"stages": stages}
 
 
 def print_counts(summary: "Summary") -> None:
     rows = []
-    for name, s in summary.stages.items():
-        rows.append(
-            (name, s.op, s.key[:12], *((s.cached, s.to_do, s.failed) if s.is_stored else ("not stored", s.to_do, "")))
-        )
+    for name, stage in summary.stages.items():
+        counts = (stage.cached, stage.to_do, stage.failed) if stage.is_stored else ("not stored", stage.to_do, "")
+        rows.append((name, stage.op, stage.key[:12], *counts))
     print_table(("stage", "op", "key", "cached", "to do", "failed"), rows, text_columns=3)
     for note in summary.notes:
         print(note)

@@ -66,7 +66,7 @@ class Cluster:
         self.home: str | None = None
         self._specs: dict[str, list[WorkerSpec]] = {}
         self._nodes: dict[str, Node] = {}
-        self._checks: dict[str, Any] = {}
+        self._checks: dict[str, object] = {}
         self._begin_checks()
         if not self._checks:
             needs = count(settings.threads or 1, "CPU") + (" and a GPU" if settings.device == "cuda" else "")
@@ -93,7 +93,7 @@ class Cluster:
                 raise MachineError("The cluster has no usable node left. Finished work is safe: run again.")
         return self._all_specs
 
-    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
+    def placement(self, spec: WorkerSpec) -> dict[str, object]:
         return {"num_cpus": spec.device.threads, "num_gpus": spec.gpu_share, **self._on(spec.node)}
 
     def is_sound(self, node: str) -> bool:
@@ -154,7 +154,7 @@ class Cluster:
         except self.ray.exceptions.RayError as error:
             return f"cannot run reelmill ({str(error).strip().splitlines()[-1]})"
 
-    def _on(self, node: str) -> dict[str, Any]:
+    def _on(self, node: str) -> dict[str, object]:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from reelmill.errors import MachineError
 from reelmill.executors.resources import Allocation
@@ -31,7 +31,7 @@ class Pool(Protocol):
     def specs(self) -> list[WorkerSpec]:
         """As of now: nodes come and go."""
 
-    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
+    def placement(self, spec: WorkerSpec) -> dict[str, object]:
         """Ray's options for an actor."""
 
     def is_sound(self, node: str) -> bool:
@@ -53,7 +53,7 @@ class ThisMachine:
     def specs(self) -> list[WorkerSpec]:
         return self._specs
 
-    def placement(self, spec: WorkerSpec) -> dict[str, Any]:
+    def placement(self, spec: WorkerSpec) -> dict[str, object]:
         return {"num_cpus": 1, "num_gpus": spec.gpu_share}
 
     def is_sound(self, node: str) -> bool:

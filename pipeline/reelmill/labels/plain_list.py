@@ -32,8 +32,9 @@ def read(path: Path) -> list[Entry]:
     for number, line in lines:
         place = f"{path}:{number}"
         match = pattern.fullmatch(line)
-        if not match and entries:
-            raise UserError(f"{place}: expected a video and then its class, as on the lines above.")
+        lacks_class = re.search(rf"({SUFFIXES})\W*$", line, re.IGNORECASE)
+        if not match and (entries or (lacks_class and with_suffix)):
+            raise UserError(f"{place}: expected a video and then its class, as on the other lines.")
         # A title may stand above the list. A row of several cells is a header that was not understood.
         if not match and (number > MAX_ROWS_ABOVE_HEADER or re.search(r"\w[,;|]\w", line)):
             return []

@@ -92,7 +92,7 @@ def test_real_clips_are_within_two_hundredths_of_a_pixel_of_opencv_on_average(da
     assert np.mean([distance(tvl1_flow(grey), tvl1_flow(grey, backend="opencv")) for grey in clips]) < 0.02
 
 
-def test_middlebury_errors(data):
+def test_flow_is_as_near_to_middleburys_truth_as_opencvs(data):
     opencv_errors = {"RubberWhale": 0.157, "Hydrangea": 0.193, "Urban2": 3.557}
     for name, (grey, truth) in middlebury(data).items():
         assert distance(tvl1_flow(grey)[0], truth) < 1.02 * opencv_errors[name]

@@ -50,7 +50,7 @@ def test_hdr_highlights_stay_apart(tmp_path):
     assert (np.diff(greys) >= 3).all()
 
 
-def test_ictcp(tmp_path):
+def test_ictcp_gives_the_colours_that_were_encoded(tmp_path):
     to_lms = np.array([[1688, 2146, 262], [683, 2951, 462], [99, 309, 3688]]) / 4096
     long, medium, short = pq(nits_of(COLOURS) @ to_lms.T).T
     tritan = (6610 * long - 13613 * medium + 7003 * short) / 4096
@@ -59,7 +59,7 @@ def test_ictcp(tmp_path):
     assert np.abs(patches(tmp_path, planes, colorspace=14, color_primaries=9, color_trc=16) - COLOURS).max() <= 4
 
 
-def test_ycgco(tmp_path):
+def test_ycgco_gives_the_colours_that_were_encoded(tmp_path):
     red, green, blue = (COLOURS / 255).T
     planes = np.column_stack([(red + 2 * green + blue) / 4, (2 * green - red - blue) / 4, (red - blue) / 2])
     assert np.abs(patches(tmp_path, planes, colorspace=8) - COLOURS).max() <= 2

@@ -35,7 +35,7 @@ def maps(predictions, entries, **protocol):
     return list(evaluate(predictions, entries, Protocol(**protocol))["map"].values())
 
 
-def test_worked_example():
+def test_map_equals_a_worked_example():
     predictions = ranked(("a", 0, 10), ("a", 1, 9), ("a", 20, 28))
     assert maps(predictions, truth(("a", 0, 10), ("a", 20, 30)), tiou="0.5,0.9") == [83.33, 50]
 

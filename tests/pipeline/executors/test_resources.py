@@ -20,7 +20,7 @@ GIB = 1024**3
         (2, 64, 0, {"workers": 3}, 100, 3, 1),
     ],
 )
-def test_allocation(cpus, gibibytes, gpus, settings, jobs, workers, threads):
+def test_workers_and_threads_fit_the_machine(cpus, gibibytes, gpus, settings, jobs, workers, threads):
     allocation = resources.share_out(RunSettings(**settings), jobs, cpus, gpus, gibibytes * GIB)
     assert (allocation.workers, allocation.device.threads, allocation.device.is_gpu) == (workers, threads, gpus > 0)
 

@@ -76,7 +76,7 @@ def test_actionformer_and_its_config_put_each_row_at_its_true_time(shared, expor
     assert result.notes[1:] == ["Left out 1 sample with labels but no file: gone."]
 
 
-def test_opentad(shared, export):
+def test_opentad_gets_its_config_and_annotations(shared, export):
     folder = export("opentad", stages(stride=4)).folder
     config = runpy.run_path(folder / "config.py")
     video = json.loads((folder / "annotations.json").read_text())["database"]["b c"]
@@ -87,7 +87,7 @@ def test_opentad(shared, export):
     assert np.array_equal(np.load(config["data_path"] + "b c.npy"), joined(shared, "b c"))
 
 
-def test_wtalc(shared, export):
+def test_wtalc_gets_arrays_that_match_by_position(shared, export):
     folder = export("wtalc", stages()).folder
     arrays = {path.stem: np.load(path, allow_pickle=True) for path in folder.rglob("*.npy")}
     assert np.array_equal(arrays.pop("Thumos14reduced-I3D-JOINTFeatures")[1], joined(shared, "b c"))
@@ -120,7 +120,7 @@ def test_cola_also_from_published_features(shared, export, project):
     assert json.loads((again / "annotations.json").read_text())["database"]["b c"]["fps"] == pytest.approx(25)
 
 
-def test_mstcn(shared, export):
+def test_mstcn_gets_a_label_for_every_row(shared, export):
     folder = export("mstcn", stages(15, window=21, stride=1, edges="center")).folder
     assert (folder / "splits/train.split1.bundle").read_text() == "a_1.txt\n"
     assert (folder / "mapping.txt").read_text() == "0 background\n1 dive\n2 high_jump\n"

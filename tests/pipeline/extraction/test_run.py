@@ -75,19 +75,30 @@ def test_fused_equals_cached(project, seeded_weights):
         assert stream.provenance["source"] == fused[name]["a"].provenance["source"]
 
 
-def test_bad_videos_fail_with_reasons_and_are_tried_again_only_on_request(project):
+@pytest.fixture
+def run_with_bad_videos(project):
     project.add("good.mp4")
     (project.folder / "videos/empty.mp4").touch()
     (project.folder / "videos/text.webm").write_text("<html>404</html>")
     (project.folder / "videos/link.mp4").symlink_to("nowhere")
-    result = project.configure().run()
+    return project.configure().run()
+
+
+def test_bad_videos_fail_with_reasons(run_with_bad_videos):
+    result = run_with_bad_videos
     assert counts(result) == (1, 0, 3)
     assert "empty" in result.failed["empty"]
     assert "not a video" in result.failed["text"]
     assert "failed text" in result.log.read_text()
+
+
+def test_bad_videos_are_tried_again_only_on_request(project, run_with_bad_videos):
     assert not project.plan().jobs
-    assert project.run().failed == result.failed
+    assert project.run().failed == run_with_bad_videos.failed
     assert len(project.plan(retry_failed=True).jobs) == 2
+
+
+def test_a_repaired_video_is_tried_again(project, run_with_bad_videos):
     project.add("empty.mp4", seed=1)
     assert counts(project.run()) == (1, 1, 2)
     assert counts(project.configure(MOTION_STAGES | {"new": MOTION | {"grid": 1}}).run()) == (2, 0, 2)

@@ -77,3 +77,16 @@ def test_a_saved_model_extracts_the_side_input_too(project):
 def test_a_side_input_that_cannot_work_is_refused(project, changes, message):
     project.add("a.mp4")
     assert message in project.configure(STAGES | changes).command("plan", status=2).stderr
+
+
+def test_the_probe_times_a_stage_with_a_side_input(project):
+    project.add("a.mp4", drifting(30))
+    estimate = project.configure(STAGES).json("plan", "--probe")["estimate"]
+    assert estimate["gigabytes"]["colour"] > 0
+
+
+def test_workers_that_share_a_long_video_wait_for_its_side_input(project):
+    project.add("a.mp4", drifting(120))
+    project.configure(STAGES, run={"device": "cpu", "workers": 2, "segment_frames": 16}).command("run")
+    expected = expected_colours(stored(project, "frames"), stored(project, "flow"))
+    assert np.allclose(stored(project, "colour"), expected, atol=1e-5)

@@ -12,7 +12,7 @@ def splits(entries):
     return Counter(entry.split for entry in entries)
 
 
-def test_ucf101(data, tmp_path):
+def test_ucf101_has_its_official_splits(data, tmp_path):
     folder = data / "label_formats/ucf101"
     entries = list(ucf101.read(folder))
     assert splits(entries) == {"train": 9537, "test": 3783}
@@ -31,7 +31,7 @@ def test_ucf101(data, tmp_path):
         list(ucf101.read(copy))
 
 
-def test_hmdb51(data):
+def test_hmdb51_has_its_official_splits(data):
     entries = list(hmdb51.read(data / "label_formats/hmdb51/*_test_split1.txt"))
     assert splits(entries) == {"train": 3570, "test": 1530, "unused": 1666}
     assert len({entry.label for entry in entries}) == 51
@@ -57,7 +57,7 @@ def test_kinetics_clips_match_with_or_without_their_times(data):
         ("ntu120_xset", lambda s, c, p: s == 2),
     ],
 )
-def test_ntu(protocol, trains):
+def test_each_ntu_protocol_splits_by_the_samples_names(protocol, trains):
     cases = {
         f"S{s:03}C{c:03}P{p:03}R001A{a:03}_rgb": (s, c, p)
         for s, c, p, a in product((1, 2), (1, 2, 3), (1, 3, 38, 45), (60, 61))

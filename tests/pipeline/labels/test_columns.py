@@ -214,3 +214,8 @@ def test_ntu_leaves_out_the_listed_samples(tmp_path):
 
 def test_ntu_says_when_the_list_is_absent(tmp_path):
     assert "NTU_RGBD120_samples_with_missing" in load_labels(["ntu120_xsub"], tmp_path, NTU_SAMPLES).notes[0]
+
+
+def test_a_first_line_without_a_class_is_no_title(tmp_path):
+    with pytest.raises(UserError, match=":1: expected a video and then its class"):
+        read(tmp_path, "a.mp4,", "b.mp4,1", "c.mp4,2")

@@ -83,7 +83,7 @@ def test_a_label_never_lands_on_a_namesake_in_another_folder(tmp_path):
         (["A/v_A_g01_c02", "B/v_B_g03_c01"], [("A", "v_A_g01", None), ("B", "v_B_g03", None)]),
     ],
 )
-def test_class_folders(ids, expected):
+def test_folders_give_classes_groups_and_splits(ids, expected):
     assert [
         (e.label, e.group, e.split) for e in load_labels([], None, {name: name for name in ids}).entries
     ] == expected

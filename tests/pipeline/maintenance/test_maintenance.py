@@ -78,7 +78,7 @@ def test_a_run_that_meets_a_damaged_input_says_what_to_do(filled):
     assert filled.run().failed == {}
 
 
-def test_after_packing_readers_and_runs_notice_nothing(filled):
+def test_readers_notice_nothing_of_packing(filled):
     before = stored_rows(filled.open())
     features = filled.open()
     lazy = pickle.dumps(features["flow"]["a"])
@@ -87,12 +87,20 @@ def test_after_packing_readers_and_runs_notice_nothing(filled):
     assert stored_rows(features) == stored_rows(filled.open()) == before
     assert pickle.loads(lazy).shape == (9, 40, 48, 2)
     assert filled.open()["sound"].absent == set("abc")
+
+
+def test_runs_use_packed_streams(filled):
+    filled.api.pack()
     assert filled.json("status")["cached"] == 3
     assert filled.configure(STAGES | {"new": MOTION | {"grid": 1}}).run().costs.rows == {"new": 6}
 
+
+def test_packing_again_takes_in_only_the_new_streams(filled):
+    before = stored_rows(filled.open())
+    filled.api.pack()
     filled.add("d.mp4", seed=9)
     assert filled.run().computed == 1
-    assert filled.api.pack().packs == len(filled.files("*.zip")) == 4
+    assert filled.api.pack().packs == len(filled.files("*.zip")) == 3
     assert filled.api.pack().files == 0
     assert before.items() <= stored_rows(filled.open()).items()
 

@@ -82,7 +82,7 @@ def test_flow_is_coloured_by_direction_and_pose_is_drawn(project):
         assert message in project.command("view", *arguments.split(), status=2).stderr
 
 
-def test_a_classifiers_report(project):
+def test_a_classifiers_report_shows_its_results(project):
     random = np.random.default_rng(0)
     classes = ["calm", HOSTILE.replace(";", "")]
     rows = {f"{HOSTILE}{n}": random.normal(n % 2, 0.2, (12, 3)) for n in range(40)}
@@ -106,7 +106,7 @@ def test_a_classifiers_report(project):
         assert heights[-1] > heights[0]
 
 
-def test_a_localisers_report_and_timeline(project):
+def test_a_localisers_pages_show_its_results(project):
     random = np.random.default_rng(0)
     rows = {}
     database = {}

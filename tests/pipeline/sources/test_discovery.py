@@ -37,7 +37,7 @@ def find(tmp_path):
         (["v/**/000.mp4", "w"], "v/cat/000 w/cat/000 x"),
     ],
 )
-def test_ids(find, entries, ids):
+def test_an_id_is_the_path_below_its_source(find, entries, ids):
     assert list(find(*entries).items) == ids.split()
 
 

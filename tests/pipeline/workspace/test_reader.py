@@ -24,7 +24,7 @@ print(reelmill.open()["rgb"]["cats/a"].data.shape, {"torch", "cv2", "ray", "av",
     assert laptop.json("plan")["cached"] == 1
 
 
-def test_look_ups(project):
+def test_a_sample_is_found_by_any_unambiguous_name(project):
     for seed, name in enumerate(["cat/000.mp4", "dog/000.mp4", "dog/001.mp4"]):
         project.add(name, seed=seed)
     (project.folder / "videos/bad.mp4").touch()

@@ -67,7 +67,7 @@ def _shaped(data: np.ndarray, spec: Input) -> np.ndarray:
     )
 
 
-class FeatureDataset(Dataset[dict[str, Any]]):
+class FeatureDataset(Dataset[dict[str, object]]):
     """An item is {"id": ..., "target": ..., stage: Steps, ...}. It is safe under fork and spawn.
 
     `samples` are ids, or a mapping from id to target; by default, all that have any of the stages.
@@ -101,13 +101,14 @@ class FeatureDataset(Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
+    def __getitem__(self, index: int) -> dict[str, object]:
         sample_id = self.ids[index]
-        item: dict[str, Any] = {"id": sample_id} | ({} if self._targets is None else {"target": self._targets[index]})
-        return item | {
-            spec.name: steps_of(stream, spec, sample_id)
-            for spec, stream in zip(self.inputs, self._streams, strict=True)
-        }
+        item: dict[str, object] = {"id": sample_id}
+        if self._targets is not None:
+            item["target"] = self._targets[index]
+        for spec, stream in zip(self.inputs, self._streams, strict=True):
+            item[spec.name] = steps_of(stream, spec, sample_id)
+        return item
 
 
 def steps_of(stream: StageStreams | None, spec: Input, sample_id: str, span: np.ndarray | None = None) -> Steps:

@@ -91,7 +91,7 @@ def test_the_published_samples(project, data):
         ("something-v2-00 something-v2-01 something-v2-02", "in"),
     ],
 )
-def test_split_archives(project, clips, parts, videos):
+def test_the_parts_of_a_split_archive_are_read_as_one(project, clips, parts, videos):
     whole = tar_bytes({"d/1.mp4": clips[3], "d/2.mp4": clips[4]}, "gz")
     chunks = np.array_split(np.frombuffer(whole, np.uint8), 3)
     configure(
@@ -246,7 +246,7 @@ def stating(size_bytes, kind=tarfile.REGTYPE):
     ],
     ids=["expansion", "size", "nesting"],
 )
-def test_limits(project, content, message):
+def test_an_archive_beyond_the_limits_is_refused(project, content, message):
     with pytest.raises(UserError, match=message):
         configure(project, {"a.tar": content}).plan()
 

@@ -172,7 +172,7 @@ def test_streams_are_fitted_once_for_all_rules_and_a_hybrid_reuses_its_parts(sen
     assert len(fitted) == 10
 
 
-def test_multi_label(sensors):
+def test_a_sample_may_have_several_classes(sensors):
     rows = [(v, ";".join(["odd"] * (int(c[1]) % 2) + ["high"] * (c > "c1")), g, s) for v, c, g, s in ROWS]
     result = train(sensors, rows, inputs=["ramp", "=row"], epochs=20, fusion=["weighted", "concat"], multi_label=True)
     assert all(each["mean_average_precision"] > 95 for each in result["fusions"].values())

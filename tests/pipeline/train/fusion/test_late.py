@@ -23,23 +23,39 @@ def test_fixed_rules_and_bayes_worked_examples():
     assert np.allclose(rules.bayes_with_prior(scores, np.array([0.8, 0.2])), [7 / 15, 8 / 15])
 
 
-def test_dempster_shafer_worked_examples():
-    zadeh = one_sample((0.99, 0.01, 0), (0, 0.01, 0.99))
-    certain = evidence.combine(evidence.discounted(zadeh, [1, 1]))
+ZADEH = one_sample((0.99, 0.01, 0), (0, 0.01, 0.99))
+
+
+def test_dempsters_rule_gives_zadehs_paradox():
+    certain = evidence.combine(evidence.discounted(ZADEH, [1, 1]))
     assert np.allclose(certain.conflict, 0.9999)
     assert np.allclose(certain.masses, [0, 1, 0, 0])
-    doubting = evidence.combine(evidence.discounted(zadeh, [0.9, 0.9]))
+
+
+def test_discounting_resolves_zadehs_paradox():
+    doubting = evidence.combine(evidence.discounted(ZADEH, [0.9, 0.9]))
     assert np.allclose(
         [*doubting.conflict, *doubting.masses[0]], [0.809919, 0.468748, 0.009896, 0.468748, 0.052609], atol=1e-6
     )
+
+
+def test_dempsters_rule_equals_a_worked_example():
     sensors = evidence.combine(one_sample((0.6, 0.1, 0.3), (0.5, 0.3, 0.2)))
     assert np.allclose(sensors.conflict, 0.23)
     assert np.allclose(77 * sensors.masses, [57, 14, 6])
+
+
+def test_total_conflict_is_shared_out():
     assert np.allclose(evidence.combine(one_sample((1, 0, 0), (0, 1, 0))).masses, [0.5, 0.5, 0])
 
+
+def test_the_weighted_rule_resolves_zadehs_paradox():
     assert np.allclose(
-        evidence.combine_weighted(evidence.discounted(zadeh, [1, 1])).probabilities, [0.4999, 0.0002, 0.4999], atol=1e-4
+        evidence.combine_weighted(evidence.discounted(ZADEH, [1, 1])).probabilities, [0.4999, 0.0002, 0.4999], atol=1e-4
     )
+
+
+def test_the_weighted_rule_trusts_the_outlier_least():
     three = one_sample((0.7, 0.2, 0.1, 0), (0, 0.9, 0.1, 0), (0.6, 0.1, 0.3, 0))
     assert np.allclose(evidence.credibility(three).ravel(), [0.3712, 0.2997, 0.3291], atol=1e-4)
     assert np.allclose(evidence.combine_weighted(three).probabilities, [0.6221, 0.3483, 0.0297], atol=1e-4)
