@@ -23,12 +23,15 @@ from reelmill.weights.local import named_or_file
 from reelmill.windows import Window, Windows
 
 Text = Annotated[str, Field(min_length=1)]
-OneOrMore = Annotated[
-    list[Text],
-    BeforeValidator(
-        lambda value: [value] if isinstance(value, str) else [] if value is None else value, str | list[str] | None
-    ),
-]
+
+
+def _as_list(value: object) -> object:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) else value
+
+
+OneOrMore = Annotated[list[Text], BeforeValidator(_as_list, str | list[str] | None)]
 
 
 def _is_local(paths: str | list[str]) -> str | list[str]:

@@ -74,7 +74,9 @@ def load_array(path: Path, key: str | None, columns: ColumnChoice, facts: Facts)
         raise SampleError(f"it is not an array of 1 to {MAX_VALUES:,} real numbers")
     # MATLAB's newer files are HDF5 with the axes reversed.
     is_reversed = suffix == ".mat" and isinstance(array, h5py.Dataset)
-    return np.transpose(array) if is_reversed else array if array.ndim else np.reshape(array, 1)
+    if is_reversed:
+        return np.transpose(array)
+    return array if array.ndim else np.reshape(array, 1)
 
 
 def _variable(variables: Mapping[str, Any], key: str | None) -> Any:

@@ -37,9 +37,10 @@ def network_views(rows: list[Array], crop: str, size: int, device: str) -> Itera
                 pixels = interpolate(pixels.permute(0, 3, 1, 2), (size, size), mode="bilinear", antialias=True).permute(
                     0, 2, 3, 1
                 )
-            pixels = (
-                pixels.mul_(2 / 255).sub_(1) if channels == 3 else pixels.mul_(zoom / FLOW_BOUND_PIXELS).clamp_(-1, 1)
-            )
+            if channels == 3:
+                pixels = pixels.mul_(2 / 255).sub_(1)
+            else:
+                pixels = pixels.mul_(zoom / FLOW_BOUND_PIXELS).clamp_(-1, 1)
             if is_mirrored and channels == 2:
                 pixels[..., 0] *= -1
             yield pixels.flip(2) if is_mirrored else pixels

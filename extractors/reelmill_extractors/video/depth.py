@@ -66,6 +66,9 @@ def _differences(blocks: Iterator[Rows]) -> Iterator[Rows]:
     for following in chain(blocks, [None]):
         frames = rows.data if following is None else np.concatenate([rows.data, following.data[:1]])
         changes = np.abs(np.diff(frames.astype(np.int32), axis=0)).astype(np.uint16)
-        change = changes[-1:] if len(changes) else np.zeros_like(frames) if change is None else change
+        if len(changes):
+            change = changes[-1:]
+        elif change is None:
+            change = np.zeros_like(frames)
         yield replace(rows, data=np.concatenate([changes, change]) if following is None else changes)
         rows = following or rows

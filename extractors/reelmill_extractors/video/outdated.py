@@ -23,9 +23,8 @@ def fault_in_frames(path: Path, is_depth: bool) -> str | None:
     with suppress(SampleError, av.FFmpegError):
         if path.is_dir():
             numbers = [number for number, _ in numbered_frames(path)]
-            return (
-                "the images after a hole in its numbering came too early" if max(periods_between(numbers)) > 1 else None
-            )
+            has_hole = max(periods_between(numbers)) > 1
+            return "the images after a hole in its numbering came too early" if has_hole else None
         with open_video(path, _ignore, is_depth) as track:
             return next(_faults_in(track, is_depth), None)
     return None

@@ -45,11 +45,9 @@ class Painter:
         return (pixels.swapaxes(0, 1) if self._transposed else pixels)[:: self._step_y, :: self._step_x]
 
     def _opened(self, picture: Picture) -> av.VideoFrame:
-        return (
-            av.VideoFrame.from_ndarray(read_image(picture, cv2.IMREAD_COLOR), "bgr24")
-            if isinstance(picture, Path)
-            else picture
-        )
+        if isinstance(picture, Path):
+            return av.VideoFrame.from_ndarray(read_image(picture, cv2.IMREAD_COLOR), "bgr24")
+        return picture
 
     def _scaled(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
         return to_rgb(frame, width, height, self._reformatter)

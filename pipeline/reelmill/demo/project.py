@@ -40,9 +40,8 @@ def prepare_demo(folder: Path) -> Path:
         say(f"Drawing {len(ACTIONS) * CLIPS_A_CLASS} clips of a figure: {', '.join(ACTIONS)}.")
         for number, action in enumerate(ACTIONS):
             for take in range(CLIPS_A_CLASS):
-                path = (
-                    folder / "videos" / ("test" if take < TEST_CLIPS_A_CLASS else "train") / action / f"{take:02d}.mp4"
-                )
+                split = "test" if take < TEST_CLIPS_A_CLASS else "train"
+                path = folder / "videos" / split / action / f"{take:02d}.mp4"
                 if not path.exists():
                     write_clip(path, action, seed=number * CLIPS_A_CLASS + take)
     except OSError as error:
@@ -51,9 +50,12 @@ def prepare_demo(folder: Path) -> Path:
 
 
 def _config_text(folder: Path) -> str:
-    streams = (
-        I3D if _can_be_had(I3D, "I3D", folder) else (LOOKS if _can_be_had(LOOKS, "ResNet-18", folder) else {}) | MOTION
-    )
+    if _can_be_had(I3D, "I3D", folder):
+        streams = I3D
+    elif _can_be_had(LOOKS, "ResNet-18", folder):
+        streams = LOOKS | MOTION
+    else:
+        streams = MOTION
     say("The demo's streams: " + ", ".join(f"{name} ({stage['op']})" for name, stage in streams.items()) + ".")
     experiments = {"actions": {"inputs": list(streams), "fusion": ["mean", "concat"] if len(streams) > 1 else []}}
     content = {"videos": "videos", "store": "features", "stages": BASE | streams, "experiments": experiments}

@@ -43,7 +43,8 @@ def evaluate_file(
     for note in reading.notes:
         say(note)
     splits = {entry.split for entry in entries}
-    wanted = split_name(split) if split else "test" if "test" in splits else "validation"
+    default_split = "test" if "test" in splits else "validation"
+    wanted = split_name(split or default_split)
     if wanted not in splits and splits != {None}:
         choices = listing(sorted(map(str, splits)))
         raise UserError(f'{listing(labels)} has no split "{wanted}". Give --split as one of: {choices}.')

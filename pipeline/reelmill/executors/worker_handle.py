@@ -74,11 +74,9 @@ class WorkerHandle:
             detail = getattr(error, "traceback_str", None) or repr(cause)
             return MachineError(f"A worker failed, through no fault of a sample:\n{detail}")
         except errors.RayError:
-            report = (
-                self.crash_report.read_text(errors="replace")
-                if self.crash_report and self.crash_report.exists()
-                else ""
-            )
+            report = ""
+            if self.crash_report and self.crash_report.exists():
+                report = self.crash_report.read_text(errors="replace")
             if report:
                 return Lost(f"its worker crashed ({report.splitlines()[0].rpartition(': ')[2]})", True, report)
             return Lost("its worker was killed, perhaps for lack of memory", False)

@@ -33,9 +33,11 @@ def match(ours: np.ndarray, theirs: np.ndarray, start_seconds: np.ndarray) -> Ma
     """`ours` is (T, ..., D). `theirs` may be transposed, or hold several streams side by side. Crops are averaged."""
     width = ours.shape[-1]
     is_transposed = theirs.ndim == 2 and _is_transposed(theirs.shape, len(ours), width)
-    ours, theirs = (
-        a.reshape(len(a), -1, a.shape[-1]).mean(axis=1) for a in (ours, theirs.T if is_transposed else theirs)
-    )
+    if is_transposed:
+        theirs = theirs.T
+    # Crops and grid cells are averaged.
+    ours = ours.reshape(len(ours), -1, ours.shape[-1]).mean(axis=1)
+    theirs = theirs.reshape(len(theirs), -1, theirs.shape[-1]).mean(axis=1)
     if theirs.shape[1] % width:
         raise SampleError(f"its rows have {theirs.shape[1]} values and ours {width}, so they are of another network")
     blocks = {first: theirs[:, first : first + width] for first in range(0, theirs.shape[1], width)}

@@ -108,9 +108,9 @@ def _length(plan: Plan, job: Job) -> float | None:
     first = plan.stages[job.stages[0]]
     if first.input:
         place = plan.stages[first.input].key, job.item.content
-        source: Facts = (
-            open_stream(plan.store.stream(*place)).provenance["source"] if plan.store.has_stream(*place) else {}
-        )
+        source: Facts = {}
+        if plan.store.has_stream(*place):
+            source = open_stream(plan.store.stream(*place)).provenance["source"]
         return source.get("duration_seconds")
     assert isinstance(first.operator, Source)
     assert job.item.path

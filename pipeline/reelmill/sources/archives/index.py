@@ -100,7 +100,9 @@ def _read(archive: Archive, walk: Walk, suffixes: frozenset[str]) -> Index:
 
 
 def _why_ignored(member: Member, suffixes: frozenset[str]) -> str | None:
-    return "hidden" if is_junk(member.name) else why_ignored(member.name, suffixes) if member.chunks else "link"
+    if is_junk(member.name):
+        return "hidden"
+    return why_ignored(member.name, suffixes) if member.chunks else "link"
 
 
 def _add(index: Index, place: Place, member: Member) -> None:

@@ -26,9 +26,12 @@ MAX_PADDING_BLOCKS = 65_536
 
 
 def _compression(start: bytes) -> str | None:
-    return (
-        None if _is_header(start) else next((m for magic, m in COMPRESSIONS.items() if start.startswith(magic)), None)
-    )
+    if _is_header(start):
+        return None
+    for magic, compression in COMPRESSIONS.items():
+        if start.startswith(magic):
+            return compression
+    return None
 
 
 def _is_header(start: bytes) -> bool:

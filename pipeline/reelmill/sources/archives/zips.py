@@ -70,9 +70,6 @@ def _raw_chunks(file: IO[bytes], info: ZipInfo) -> Iterator[bytes]:
     file.seek(info.header_offset)
     yield file.read(SIZES_OFFSET)
     sizes = file.read(8)
-    yield (
-        sizes
-        if max(info.compress_size, info.file_size, *struct.unpack("<II", sizes.ljust(8))) >= ZIP64_SIZE
-        else struct.pack("<II", info.compress_size, info.file_size)
-    )
+    is_zip64 = max(info.compress_size, info.file_size, *struct.unpack("<II", sizes.ljust(8))) >= ZIP64_SIZE
+    yield sizes if is_zip64 else struct.pack("<II", info.compress_size, info.file_size)
     yield from iter(partial(file.read, BLOCK_BYTES), b"")

@@ -27,9 +27,9 @@ class Model:
     @property
     def parents(self) -> list["Model"]:
         """The models that it starts from, or learns from."""
-        return (
-            [Model((spec,), epochs=self.epochs) for spec in self.inputs] if self.fusion and not self.is_linear else []
-        )
+        if not self.fusion or self.is_linear:
+            return []
+        return [Model((spec,), epochs=self.epochs) for spec in self.inputs]
 
 
 @dataclass(frozen=True)

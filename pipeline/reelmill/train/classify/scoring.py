@@ -88,9 +88,9 @@ def percentages(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, flo
 
     is_right = ((probabilities > 0.5) == targets) & is_known[:, None]
     precisions = []
-    for t, p in zip(targets.T, np.nan_to_num(probabilities).T, strict=True):
-        if t.any():
-            precisions.append(average_precision_score(t, p))
+    for truth, scores in zip(targets.T, np.nan_to_num(probabilities).T, strict=True):
+        if truth.any():
+            precisions.append(average_precision_score(truth, scores))
     return {
         "accuracy": 100 * is_right.all(axis=1).mean(),
         "mean_class_accuracy": 100 * is_right.mean(),

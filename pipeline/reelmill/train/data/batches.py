@@ -60,11 +60,9 @@ def _shaped(data: np.ndarray, spec: Input) -> np.ndarray:
         raise ValueError(f"rows of the shape {data.shape[1:]}, where others have {spec.shape}")
     if spec.kind == "pose":
         return (data[..., :2] * (data[..., 2:] > 0)).reshape(-1, *spec.shape)
-    return (
-        data.reshape(len(data), -1, *spec.shape).mean(axis=1)
-        if spec.kind == "features"
-        else data.reshape(-1, *spec.shape)
-    )
+    if spec.kind == "features":
+        return data.reshape(len(data), -1, *spec.shape).mean(axis=1)
+    return data.reshape(-1, *spec.shape)
 
 
 class FeatureDataset(Dataset[dict[str, object]]):

@@ -98,7 +98,10 @@ def describe(
         )
     # With few rows there is little order to learn, and with more features than samples a network only memorises.
     is_linear = rows < MIN_SEQUENCE_ROWS or (form == "vectors" and shape[0] > len(ids))
-    encoder = encoder or ("conv3d" if form == "heatmaps" else "linear" if is_linear else "tcn")
+    if form == "heatmaps":
+        encoder = encoder or "conv3d"
+    else:
+        encoder = encoder or ("linear" if is_linear else "tcn")
     return Input(
         stream.name, kind, form, shape, steps or min(rows, MAX_STEPS[form]), encoder, columns_of(stream[ids[0]])
     )

@@ -35,8 +35,8 @@ def labels_and_splits(
     """The labels of these streams' samples, and each entry's split: "train", "validation", "test", or "" for none."""
     # Only the first stream's folders are classes.
     names = {}
-    for s in reversed(streams if label_source.sources else streams[:1]):
-        for key, item in s.samples.items():
+    for stream in reversed(streams if label_source.sources else streams[:1]):
+        for key, item in stream.samples.items():
             names[key] = item.name
     reading = Reading.of(features.config)
     labels = load_labels(label_source.sources, features.config.folder, names, multi_label, reading)
