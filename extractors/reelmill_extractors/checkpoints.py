@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 
 from reelmill.errors import UserError, listing
+from reelmill_extractors.early_checkpoints import load_early_checkpoint
 
 StateDict = dict[str, torch.Tensor]
 Module = TypeVar("Module", bound=torch.nn.Module)
@@ -32,6 +33,10 @@ class _Mapping:
         return OrderedDict()
 
 
+def _stand_in(name: str) -> type:
+    return _Ignored if name.startswith("numpy") else _Mapping
+
+
 def _load_tensors(path: Path) -> Any:
     """torch's own safe loader, with an inert stand-in for each thing that it refuses to import."""
     stand_ins: list[Any] = []
@@ -44,7 +49,12 @@ def _load_tensors(path: Path) -> Any:
             if not refused or len(stand_ins) == MAX_STAND_INS:
                 raise
             name = refused[1] if "." in refused[1] else f"builtins.{refused[1]}"
-            stand_ins.append((_Ignored if name.startswith("numpy") else _Mapping, name))
+            stand_ins.append((_stand_in(name), name))
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
 
 
 def read_state_dict(path: Path) -> StateDict:
@@ -55,8 +65,10 @@ def read_state_dict(path: Path) -> StateDict:
             from safetensors.torch import load_file
 
             content = load_file(path)
-        else:
+        elif _is_zip(path):
             content = _load_tensors(path)
+        else:
+            content = load_early_checkpoint(path, _stand_in)
     except Exception as error:  # A damaged file can raise nearly anything.
         raise UserError(
             f"{path} is damaged, or cannot be read without running code ({type(error).__name__}). "
