@@ -5,6 +5,7 @@ the storages' keys. Each storage is its length as 8 bytes, and its values.
 """
 
 import pickle
+import struct
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
@@ -82,7 +83,8 @@ def load_early_checkpoint(path: Path, stand_in: Callable[[str], type]) -> Any:
         storages = {}
         for key in _Unpickler(file, stand_in).load():
             dtype = unpickler.dtypes[key]
-            size_bytes = int.from_bytes(file.read(8), "little") * dtype.itemsize
+            (length,) = struct.unpack("<Q", file.read(8))
+            size_bytes = length * dtype.itemsize
             if file.tell() + size_bytes > path.stat().st_size:
                 raise EOFError
             values = bytearray(file.read(size_bytes))

@@ -24,7 +24,9 @@ def test_tensors_come_back_as_they_were_saved(path):
     torch.testing.assert_close(read_state_dict(path), STATE, rtol=0, atol=0)
 
 
-def test_a_file_that_is_cut_short_is_refused(path):
-    path.write_bytes(path.read_bytes()[:-3])
-    with pytest.raises(UserError, match="is damaged"):
-        read_state_dict(path)
+def test_a_file_that_is_cut_short_anywhere_is_refused(path):
+    whole = path.read_bytes()
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(UserError, match="is damaged"):
+            read_state_dict(path)
