@@ -3,35 +3,31 @@
 import numpy as np
 
 from reelmill.errors import SampleError
-from reelmill.utils.tables import title_words
+from reelmill.utils.tables import title_words, word_set
 
 CLOCK = "a clock or a count of rows"
 LABEL = "a class or an id"
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-CLOCK_WORDS = _words(
+CLOCK_WORDS = word_set(
     "time times timestamp timestamps datetime date epoch elapsed clock utc unix uptime unnamed timecode zeit "
     "frame frames frameid counter packet tick ticks stamp timestep year month day hour hours minute minutes "
     "second seconds sec secs msec msecs millis millisecond milliseconds micros microseconds nanos nanoseconds"
 )
 # These may also be readings: T for a temperature, or `index` for the finger.
-COUNTER_WORDS = _words("t ts index idx sample samples ms row seq sequence step pts n no nr num number")
-CLOCK_QUALIFIERS = _words(
+COUNTER_WORDS = word_set("t ts index idx sample samples ms row seq sequence step pts n no nr num number")
+CLOCK_QUALIFIERS = word_set(
     "s us \u03bcs ns min h hh mm ss in of id count local system device sensor host relative rel absolute abs "
     "since start boot logging"
 )
-LABEL_WORDS = _words("label labels class classes classid category annotation groundtruth gt truth")
+LABEL_WORDS = word_set("label labels class classes classid category annotation groundtruth gt truth")
 # These may also be readings, such as an actigraph's `activity`.
-ID_WORDS = _words(
+ID_WORDS = word_set(
     "activity activityid act action gesture behavior behaviour exercise posture emotion target condition id subject "
     "subj participant person user patient actor trial session recording repetition rep split fold video file filename "
     "stage outcome"
 )
-LABEL_QUALIFIERS = _words("no nr num number name code idx index type true ground y coarse fine sleep")
+LABEL_QUALIFIERS = word_set("no nr num number name code idx index type true ground y coarse fine sleep")
 
 # Seconds since 1970 are larger.
 MIN_DATE = 1e9

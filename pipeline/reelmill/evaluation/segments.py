@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from reelmill.errors import UserError
 from reelmill.labels.activitynet import read_section

@@ -35,7 +35,7 @@ class Supervisor:
     needs: Callable[[Any], Hashable] = lambda _: None
     # Where workers leave their crash reports.
     temp_folder: Path | None = None
-    # Whether an result is a failure that the machine may have caused.
+    # Whether a result is a failure that the machine may have caused.
     is_suspect: Callable[[Any], bool] = lambda _: False
 
     def __post_init__(self) -> None:

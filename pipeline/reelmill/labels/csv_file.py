@@ -103,10 +103,10 @@ def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> li
     used: list[int] = []
     for column in columns.groups:
         title = table.titles[column]
-        grouped = _grouped(entries, columns, [*used, column])
         is_stated = title_words(title) == ("group",) or title in reading.columns
         if not is_stated and _is_attribute(columns, column):
             continue
+        grouped = _grouped(entries, columns, [*used, column])
         if is_stated or len(set(group_numbers(grouped))) > 1:
             entries = grouped
             used.append(column)

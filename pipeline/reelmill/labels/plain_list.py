@@ -32,13 +32,13 @@ def read(path: Path) -> list[Entry]:
     for number, line in lines:
         place = f"{path}:{number}"
         match = pattern.fullmatch(line)
-        lacks_class = re.search(rf"({SUFFIXES})\W*$", line, re.IGNORECASE)
-        if not match and (entries or (lacks_class and with_suffix)):
-            raise UserError(f"{place}: expected a video and then its class, as on the other lines.")
-        # A title may stand above the list. A row of several cells is a header that was not understood.
-        if not match and (number > MAX_ROWS_ABOVE_HEADER or re.search(r"\w[,;|]\w", line)):
-            return []
         if not match:
+            lacks_class = with_suffix and re.search(rf"({SUFFIXES})\W*$", line, re.IGNORECASE)
+            if entries or lacks_class:
+                raise UserError(f"{place}: expected a video and then its class, as on the other lines.")
+            # A title may stand above the list. A row of several cells is a header that was not understood.
+            if number > MAX_ROWS_ABOVE_HEADER or re.search(r"\w[,;|]\w", line):
+                return []
             continue
         video, label = match.groups()
         if re.search(r"[,;|]|\d ", label) or re.search(r" ([\d.]+|train|val|test)$", label):

@@ -3,12 +3,7 @@
 import re
 from typing import NamedTuple
 
-from reelmill.utils.tables import title_words
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from reelmill.utils.tables import title_words, word_set
 
 GLUED = re.compile(r"(start|begin|end|stop|onset|offset)(time|secs?|seconds|ms|frame)|(time|frame)(start|end|stop)")
 
@@ -38,19 +33,21 @@ class Pattern(NamedTuple):
         return len(usual) if not self.main.isdisjoint(words) and set(words) <= self.main | self.other else None
 
 
-NAMING = _words("id ids no nr num number name code idx index")
-FRAME_WORDS = _words("frame frames fr f image idx index")
-SECOND_WORDS = _words("s ss sec secs second seconds")
-MILLISECOND_WORDS = _words("ms msec msecs milli millis millisecond milliseconds")
-MICROSECOND_WORDS = _words("us \u03bcs usec micro micros microsecond microseconds")
-MINUTE_WORDS = _words("min mins minute minutes")
-CLOCK_WORDS = _words("t time times timestamp timestamps stamp ts timecode tc")
+NAMING = word_set("id ids no nr num number name code idx index")
+FRAME_WORDS = word_set("frame frames fr f image idx index")
+SECOND_WORDS = word_set("s ss sec secs second seconds")
+MILLISECOND_WORDS = word_set("ms msec msecs milli millis millisecond milliseconds")
+MICROSECOND_WORDS = word_set("us \u03bcs usec micro micros microsecond microseconds")
+MINUTE_WORDS = word_set("min mins minute minutes")
+CLOCK_WORDS = word_set("t time times timestamp timestamps stamp ts timecode tc")
 UNIT_WORDS = FRAME_WORDS | SECOND_WORDS | MILLISECOND_WORDS | MICROSECOND_WORDS | MINUTE_WORDS
-UNIT_WORDS |= _words("hh mm ff in at of no num number")
+UNIT_WORDS |= word_set("hh mm ff in at of no num number")
 # Whose start or end it is.
-SPAN_WORDS = _words("segment seg action event clip label annotation activity gesture behavior behaviour bout interval")
+SPAN_WORDS = word_set(
+    "segment seg action event clip label annotation activity gesture behavior behaviour bout interval"
+)
 TIMING = CLOCK_WORDS | UNIT_WORDS | SPAN_WORDS
-PEOPLE = _words(
+PEOPLE = word_set(
     "group subject subj sub participant person actor speaker signer performer user patient volunteer player athlete "
     "child infant student driver individual animal mouse rat pid subjectid participantid personid userid patientid "
     "sid worker surgeon dancer proband"
@@ -59,39 +56,39 @@ PEOPLE = _words(
 PATTERNS = {
     "video": Pattern(
         "video video_id video_name video_path file filename file_name path clip id media_file media_file_name",
-        _words("video vid videoid videoname file filename filepath clip media movie recording sample"),
-        NAMING | _words("path full uid"),
+        word_set("video vid videoid videoname file filename filepath clip media movie recording sample"),
+        NAMING | word_set("path full uid"),
     ),
     "label": Pattern(
         "label labels class class_name category action label_name action_name behavior behaviour",
-        _words("label class classname category action activity behavior behaviour gesture emotion event annotation"),
+        word_set("label class classname category action activity behavior behaviour gesture emotion event annotation"),
         NAMING,
     ),
     "group": Pattern(
-        "group group_id subject dog_id cow_id horse_id pig_id bird_id", PEOPLE, NAMING | _words("uid uuid")
+        "group group_id subject dog_id cow_id horse_id pig_id bird_id", PEOPLE, NAMING | word_set("uid uuid")
     ),
     "split": Pattern(
         "split subset set partition train_test",
-        _words("split subset partition"),
-        NAMING | _words("data dataset train val test official type"),
+        word_set("split subset partition"),
+        NAMING | word_set("data dataset train val test official type"),
     ),
     "start": Pattern(
         "start start_seconds start_time start_s t_start begin onset from",
-        _words("start starts starting started begin beginning onset from tstart tmin"),
+        word_set("start starts starting started begin beginning onset from tstart tmin"),
         TIMING | {"offset"},
     ),
     "end": Pattern(
         "end end_seconds end_time end_s t_end stop offset to",
-        _words("end ends ending ended stop finish offset to until tend tmax"),
+        word_set("end ends ending ended stop finish offset to until tend tmax"),
         TIMING,
     ),
-    "duration": Pattern("duration", _words("duration dur length"), TIMING),
-    "fps": Pattern("fps frame_rate", _words("fps framerate"), _words("video frame rate s")),
-    "score": Pattern("score confidence", _words("score confidence conf probability"), frozenset()),
+    "duration": Pattern("duration", word_set("duration dur length"), TIMING),
+    "fps": Pattern("fps frame_rate", word_set("fps framerate"), word_set("video frame rate s")),
+    "score": Pattern("score confidence", word_set("score confidence conf probability"), frozenset()),
 }
 
 # Columns of these words are about time, but not about where in the video an action lies.
-NOT_A_MOMENT = _words(
+NOT_A_MOMENT = word_set(
     "duration dur length total count n rate fps frames width height size date day created recorded upload modified "
     "reaction response runtime len exposure lead"
 )

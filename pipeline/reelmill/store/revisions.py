@@ -73,8 +73,7 @@ class RevisionNotes:
         key = self._key
         paths = []
         for each in contents:
-            for path in (store.stream(key, each), store.absence(key, each)):
-                paths.append(path)
+            paths += [store.stream(key, each), store.absence(key, each)]
         set_aside(store, [*(path for path in paths if path.exists()), *self._packed_entries(contents)], OUTDATED)
         for content in contents:
             store.failure(key, content).unlink(missing_ok=True)

@@ -50,6 +50,11 @@ def title_words(title: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
 
 
+def word_set(text: str) -> frozenset[str]:
+    """For writing down the words that titles are compared with."""
+    return frozenset(text.split())
+
+
 def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
     """None if no row near the top is the header, with any separator."""
     text = read_text(path, MAX_MEGABYTES)

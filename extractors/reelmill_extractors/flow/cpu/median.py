@@ -24,8 +24,7 @@ def _emit_merge(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
     paired = min(len(evens), len(odds))
     middle = []
     for i in range(paired):
-        for value in _emit_merge(builder, [evens[i]], [odds[i]]):
-            middle.append(value)
+        middle += _emit_merge(builder, [evens[i]], [odds[i]])
     return [first, *middle, *evens[paired:], *odds[paired:]]
 
 

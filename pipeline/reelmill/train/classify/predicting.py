@@ -8,6 +8,7 @@ from reelmill.train.classify.fitting import build_classifier, logits_of
 from reelmill.train.classify.record import ClassifierRecord, SavedMethod
 from reelmill.train.classify.scoring import fuse
 from reelmill.train.data.batches import Batches
+from reelmill.train.data.inputs import Input
 from reelmill.train.results import PredictedClasses, Prediction
 from reelmill.train.saved.folder import SavedExperiment
 from reelmill.train.saved.new_samples import NewFiles, NewSamples, extracted
@@ -19,14 +20,15 @@ def predict_classes(saved: SavedExperiment, files: NewFiles, method_name: str | 
     if method_name and method_name not in record.methods:
         raise UserError(f'{saved.folder} has no method "{method_name}". {suggestion(method_name, record.methods)}')
     method = record.methods[method_name or record.result["method"]]
-    inputs = []
+    inputs: list[Input] = []
     for index in method.models:
-        for spec in record.models[index].used_inputs:
-            inputs.append(spec)
+        inputs += record.models[index].used_inputs
+    # Read now, so that a damaged folder is refused before the extraction.
+    targets = saved.tensors["targets"]
     with extracted(saved, files, inputs) as samples:
         if not samples.ids:
             return {"predictions": {}, "failed": samples.failed}
-        by_seed = [_probabilities(saved, record, method, samples, seed) for seed in record.seeds]
+        by_seed = [_probabilities(saved, record, method, samples, targets, seed) for seed in record.seeds]
     predictions = {}
     for sample_id, probabilities in zip(samples.ids, np.mean(by_seed, axis=0), strict=True):
         if np.isnan(probabilities).any():
@@ -37,9 +39,14 @@ def predict_classes(saved: SavedExperiment, files: NewFiles, method_name: str | 
 
 
 def _probabilities(
-    saved: SavedExperiment, record: ClassifierRecord, method: SavedMethod, samples: NewSamples, seed: int
+    saved: SavedExperiment,
+    record: ClassifierRecord,
+    method: SavedMethod,
+    samples: NewSamples,
+    targets: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
-    """(samples, classes)."""
+    """(samples, classes). `targets` are of the held-out samples, on which a learned rule is fitted."""
     batches = in_batches(np.arange(len(samples.ids)))
     logits = []
     held_logits = []
@@ -52,7 +59,6 @@ def _probabilities(
             loaders.append(Batches(samples.streams.get(spec.name), spec, samples.ids).load(batches))
         logits.append(logits_of(network, map(list, zip(*loaders, strict=True))))
         held_logits.append(state["held_out"])
-    targets = saved.tensors["targets"]
     return fuse(method.rule, torch.stack(logits).numpy(), torch.stack(held_logits).numpy(), targets, seed).probabilities
 
 

@@ -32,7 +32,8 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
         return np.stack([1 - scores, scores], axis=3).reshape(len(scores), -1, 2) if is_multi_label else scores
 
     if rule in FIXED:
-        result = resolve_name(FIXED[rule])(as_scores(logits))
+        scores = as_scores(logits)
+        result = resolve_name(FIXED[rule])(scores)
     else:
         has = ~np.isnan(held_logits[..., 0])
         # The root goes halfway: held-out scores come from weaker models than the ones that they calibrate.
@@ -41,13 +42,14 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
         )
         held_scores = as_scores(sharpness[:, None, None] * held_logits[:, has.any(axis=0)])
         held_out = HeldOut(held_scores, targets[has.any(axis=0)].ravel().astype(int), seed)
-        result = resolve_name(LEARNED[rule])(as_scores(sharpness[:, None, None] * logits), held_out)
+        scores = as_scores(sharpness[:, None, None] * logits)
+        result = resolve_name(LEARNED[rule])(scores, held_out)
     extras: dict[str, np.ndarray] = {}
     if isinstance(result, Evidence):
         for name in ("conflict", "uncertainty"):
             extras[name] = getattr(result, name).reshape(len(is_known), -1).mean(axis=1)
         result = result.probabilities
-    _check_result(rule, result, as_scores(logits))
+    _check_result(rule, result, scores)
     probabilities = result[:, 1].reshape(logits.shape[1:]) if is_multi_label else result
     return Fused(np.where(is_known[:, None], probabilities, np.nan), extras)
 

@@ -151,10 +151,9 @@ class ClassificationTask:
             probabilities = cross_validated(method.rule, held_logits[:, held], held_targets, dataset.groups[held], seed)
             judged = percentages(probabilities, held_targets)
             # Samples that lack all of this method's streams count against it, as they do in the test.
-            inputs = []
+            inputs: list[Input] = []
             for model in method.models:
-                for spec in model.used_inputs:
-                    inputs.append(spec)
+                inputs += model.used_inputs
             share = dataset.has_any(inputs)[dataset.splits != "test"].mean()
             figures["validation"] = share * judged.get("mean_average_precision", judged["accuracy"])
         figures["seconds"] = self._seconds(method, seed)

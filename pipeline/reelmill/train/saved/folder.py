@@ -77,7 +77,7 @@ def _extraction(config: Config, name: str, folder: Path) -> Extraction:
     inputs = config.stages_of(name)
     stages = {}
     for stage in needed_for(inputs, config.stages).values():
-        training_files = stage.operator.marked(Location).keys() & {"path"}
+        training_files = set(stage.operator.marked(Location))
         settings = stage.operator.model_dump(mode="json", by_alias=True, exclude=training_files)
         stages[stage.name] = {"op": stage.op, "input": stage.input, "store": stage.is_stored} | settings
     return Extraction(
