@@ -1,9 +1,13 @@
 """Where the benchmarks' data lies, and how they time things."""
 
 import os
+import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 DATA = Path(__file__).parent / "data"
 WEIGHTS = {"frames": DATA / "weights/rgb.pt", "flow": DATA / "weights/flow_from_rgb.pt"}
@@ -14,6 +18,25 @@ def timed(function, *arguments, **options):
     started = time.perf_counter()
     result = function(*arguments, **options)
     return time.perf_counter() - started, result
+
+
+def measured(command, **options):
+    """A command's minutes and the peak memory of all its processes, in words, and what it prints."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+    peak_bytes = 0
+    output = None
+    while output is None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(process.pid)
+            # A page that processes share counts once.
+            sizes = [each.memory_full_info().pss for each in (parent, *parent.children(recursive=True))]
+            peak_bytes = max(peak_bytes, sum(sizes))
+        with suppress(subprocess.TimeoutExpired):
+            output, _ = process.communicate(timeout=2)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return f"{(time.perf_counter() - started) / 60:.1f} minutes, {peak_bytes / 1e9:.1f} GB", output
 
 
 def two_stream_stages(short_side=256, stride=16):

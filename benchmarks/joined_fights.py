@@ -57,12 +57,11 @@ project = Project(FOLDER)
 random = np.random.default_rng(0)
 if not (FOLDER / "labels.csv").exists():
     join_clips(project, random)
-experiments = {
-    model: {"task": "localize", "inputs": ["frames_i3d", "flow_i3d"], "model": model, "seeds": 3}
-    for model in ("auto", "rpn", "mil")
-}
+common = {"task": "localize", "inputs": ["frames_i3d", "flow_i3d"], "seeds": 3}
+experiments = {model: common | {"model": model} for model in ("auto", "rpn", "mil")}
+experiments |= {labels: common | {"supervision": labels} for labels in ("points", "segments")}
 project.configure(STAGES, labels="labels.csv", experiments=experiments)
-for command in ("run", "train", "predict auto videos/test1.mp4"):
+for command in ("run", "train", "predict segments videos/test1.mp4"):
     subprocess.run(reelmill_command(*command.split()), cwd=FOLDER, check=True)
 random = np.random.default_rng(1)
 

@@ -1,18 +1,16 @@
-"""Time and memory of `rpn` at THUMOS14's size, through docs/examples/thumos14.yaml: python -m benchmarks.thumos14_size
+"""Time and memory at THUMOS14's size, through docs/examples/thumos14.yaml: python -m benchmarks.thumos14_size
 
 The annotations are real. The features are synthetic: noise, with a weak signal of the class during each action.
 """
 
 import json
-import resource
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import DATA, reelmill_command, timed
+from benchmarks.common import DATA, measured, reelmill_command
 
 ROW_SECONDS = 0.64
 WIDTH = 1024
@@ -40,7 +38,6 @@ with tempfile.TemporaryDirectory() as folder:
     write_features(Path(folder, "data/features"))
     Path(folder, "data/annotations").symlink_to((DATA / "thumos14").resolve())
     shutil.copy(Path(__file__).parents[1] / "docs/examples/thumos14.yaml", Path(folder, "stages.yaml"))
-    for command in ("run", "train"):
-        seconds, _ = timed(subprocess.run, reelmill_command(command), cwd=folder, check=True)
-        print(f"{command}: {seconds / 60:.1f} minutes", flush=True)
-    print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
+    for command in ("run", "train segments", "train video"):
+        cost, output = measured(reelmill_command(*command.split()), cwd=folder)
+        print(f"{output}{command}: {cost}", flush=True)

@@ -11,4 +11,6 @@ stages:
   flow: {op: arrays, path: [data/features/train/flow, data/features/test/flow], rate: 25/16}
 
 experiments:
-  locate: {task: localize, inputs: [rgb, flow], model: rpn}
+  # THUMOS14's papers train either on the segments, or on each video's classes alone.
+  segments: {task: localize, inputs: [rgb, flow], supervision: segments}
+  video: {task: localize, inputs: [rgb, flow]}

@@ -20,6 +20,7 @@ from reelmill.utils.file_kinds import VIDEO_SUFFIXES
 from reelmill.utils.files import url_problem
 from reelmill.weights import Weights
 from reelmill.weights.local import named_or_file
+from reelmill.weights.tables import sample_table
 from reelmill.windows import Window, Windows
 
 Text = Annotated[str, Field(min_length=1)]
@@ -78,6 +79,9 @@ class SideInput(NotInKey):
 
 # A name from `reelmill weights`, or a file.
 WeightsName = Annotated[str, NamesWeights()]
+# A source with such a setting finds each sample's "duration_seconds" among its facts, if the table has it.
+DURATIONS = "durations"
+DurationTable = Annotated[LocalPath | None, NamesWeights(sample_table, DURATIONS)]
 Mark = TypeVar("Mark", bound=NotInKey)
 
 

@@ -157,10 +157,20 @@ class Project:
 
     @as_a_guest()
     def predict(
-        self, experiment: AnyPath, *videos: AnyPath, method: str | None = None, inline: bool = False
+        self,
+        experiment: AnyPath,
+        *videos: AnyPath,
+        method: str | None = None,
+        inline: bool = False,
+        all_segments: bool = False,
+        rows: bool = False,
     ) -> "Predictions":
-        """`experiment` is a name, or a trained experiment's folder, which needs no config."""
+        """`experiment` is a name, or a trained experiment's folder, which needs no config.
+
+        A localiser gives the segments above its threshold, or `all_segments`. `rows` adds its scores over time.
+        """
         from reelmill.train.experiments import predict
+        from reelmill.train.results import Wanted
         from reelmill.train.saved.finding import latest_folder
         from reelmill.train.saved.folder import is_saved
 
@@ -168,7 +178,9 @@ class Project:
         is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
-        return predict(folder, _flat(videos), method, config.run if config else None, inline)
+        return predict(
+            folder, _flat(videos), Wanted(method, all_segments, rows), config.run if config else None, inline
+        )
 
     @as_a_guest()
     def view(

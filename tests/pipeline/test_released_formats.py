@@ -13,7 +13,7 @@ from reelmill.config.schema import LocalizerSettings
 from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
 from reelmill.train.data.inputs import Input
 from reelmill.train.data.steps import Steps
-from reelmill.train.localize.fitting import build_localizer
+from reelmill.train.localize.finding import build_localizer
 from reelmill.train.localize.spec import LocalizerSpec
 
 SENSOR = Input("a", "arrays", "vectors", (5,), 32, "tcn")

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, model_validator
 
 from reelmill.errors import SampleError, listing
-from reelmill.operators import Earlier, KeyedSource, NotInKey
+from reelmill.operators import DurationTable, Earlier, KeyedSource, NotInKey
 from reelmill.streams import JOINT_AXES, Facts, PixelFrame, Rows, StreamType, evenly_timed
 from reelmill.utils.skeletons import Third
 from reelmill_extractors.arrays.files import SUFFIXES, TEXT_SUFFIXES, keys_of, load_array
@@ -35,10 +35,12 @@ class Arrays(KeyedSource):
     gives = "arrays"
     reads = "array files"
     suffixes = SUFFIXES
-    added_settings = ("joints", "third")
+    added_settings = ("joints", "third", "durations")
 
     # Rows a second. Without it, each sample is one row.
     rate: Rate | None = None
+    # In its place, for arrays that were resampled to one number of rows.
+    durations: DurationTable = None
     row_seconds: PositiveFloat | None = None
     time_axis: int = 0
     key: str | None = None
@@ -47,6 +49,12 @@ class Arrays(KeyedSource):
     # Whether rows are ([people,] joints, 2 or 3), and what a third value is. By default the files tell.
     joints: Annotated[bool | None, NotInKey()] = None
     third: Annotated[Third | None, NotInKey()] = None
+
+    @model_validator(mode="after")
+    def _has_one_clock(self) -> Self:
+        if self.rate and self.durations:
+            raise ValueError("sets both `rate` and `durations`. Keep one")
+        return self
 
     def output_type(self, frame: PixelFrame) -> StreamType:
         if self.joints is False:
@@ -92,7 +100,7 @@ class Arrays(KeyedSource):
         return self._rows(load_array(path, member, self.columns, facts), facts)
 
     def _rows(self, array: Any, facts: Facts) -> Iterator[Rows]:
-        if self.rate is None:
+        if self.rate is None and self.durations is None:
             if max(array.shape) != array.size:
                 raise SampleError(
                     f"it has the shape {array.shape}, so more than one row. Set `rate` to the rows a second"
@@ -102,10 +110,15 @@ class Arrays(KeyedSource):
             return
         if not -array.ndim <= self.time_axis < array.ndim:
             raise SampleError(f"it has the shape {array.shape}, so no axis {self.time_axis}. Check `time_axis`")
-        facts["duration_seconds"] = float(array.shape[self.time_axis] / self.rate)
+        rows = array.shape[self.time_axis]
+        if self.rate:
+            facts["duration_seconds"] = float(rows / self.rate)
+        elif not facts.get("duration_seconds"):
+            raise SampleError(f"{self.durations} has no duration for it. Add a row")
+        rate = self.rate or rows / facts["duration_seconds"]
         for start, block in _blocks(array, self.time_axis % array.ndim):
             yield evenly_timed(
-                self._numbers(block[:, None] if block.ndim == 1 else block), start, self.rate, self.row_seconds
+                self._numbers(block[:, None] if block.ndim == 1 else block), start, rate, self.row_seconds
             )
 
     def _numbers(self, block: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
 from reelmill.cli.output import print_failures, print_json, print_table
+from reelmill.errors import UserError
 from reelmill.project import Project
+from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
     from reelmill.train.results import PredictedClasses, PredictedSegments
 
 SHOWN_CLASSES = 3
-SHOWN_SCORE = 0.25
 
 
 def predict(
@@ -19,19 +21,48 @@ def predict(
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
     method: Annotated[str | None, typer.Option("--method", help="Another row of the experiment's table.")] = None,
+    all_segments: Annotated[
+        bool, typer.Option("--all", help="Also a localiser's segments below its threshold.")
+    ] = False,
+    rows: Annotated[
+        Path | None, typer.Option("--rows", help="Write a localiser's scores over time to this .npz file.")
+    ] = None,
     inline: Inline = False,
     as_json: AsJson = False,
 ) -> None:
     """Extract what a trained experiment needs from new videos, and classify them or find their actions."""
-    result = Project(config, overrides).predict(experiment, *videos, method=method, inline=inline)
+    rows = rows and _checked_for_rows(user_path(rows))
+    result = Project(config, overrides).predict(
+        experiment, *videos, method=method, inline=inline, all_segments=all_segments, rows=rows is not None
+    )
+    if rows:
+        _write_rows(rows, cast("PredictedSegments", result))
     if as_json:
         print_json(result)
     elif "results" in result:
-        _print_segments(cast("PredictedSegments", result))
+        _print_segments(cast("PredictedSegments", result), all_segments)
     else:
         _print_classes(cast("PredictedClasses", result))
     if result["failed"]:
         raise typer.Exit(1)
+
+
+def _checked_for_rows(path: Path) -> Path:
+    if path.suffix != ".npz":
+        raise UserError(f"--rows writes an .npz file, and {path} is none. Name one, such as rows.npz.")
+    # Features come in such files too.
+    if path.exists():
+        raise UserError(f"{path} exists already. Delete it, or name another file.")
+    return path
+
+
+def _write_rows(path: Path, result: "PredictedSegments") -> None:
+    from reelmill.utils.npz import write_npz
+
+    try:
+        write_npz(path, result.pop("rows"))
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}. Name another file.") from None
 
 
 def _print_classes(result: "PredictedClasses") -> None:
@@ -43,12 +74,18 @@ def _print_classes(result: "PredictedClasses") -> None:
     print_failures(result["failed"])
 
 
-def _print_segments(result: "PredictedSegments") -> None:
+def _print_segments(result: "PredictedSegments", all_segments: bool) -> None:
+    from reelmill.train.localize.threshold import USUAL_THRESHOLD
+
+    threshold = 0 if all_segments else result["threshold"] or USUAL_THRESHOLD
     rows: list[tuple[str, ...]] = []
     for sample_id, segments in result["results"].items():
-        sure = sorted((each for each in segments if each["score"] >= SHOWN_SCORE), key=lambda each: each["segment"])
+        sure = sorted((each for each in segments if each["score"] >= threshold), key=lambda each: each["segment"])
         rows += [(sample_id, each["label"], *(f"{n:.2f}" for n in (*each["segment"], each["score"]))) for each in sure]
         rows += [] if sure else [(sample_id, "(nothing)")]
     print_table(("sample", "class", "start", "end", "score"), rows, text_columns=2)
-    print(f"Times are seconds. --json also gives the segments that score under {SHOWN_SCORE}.")
+    hidden = f" --all also gives the segments that score under {threshold}." if threshold else ""
+    print(f"Times are seconds.{hidden}")
+    if "classes" in result:
+        print(f"The columns of the rows are {', '.join(result['classes'])}, and any action.")
     print_failures(result["failed"])

@@ -11,7 +11,7 @@ from reelmill.project import Project
 from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
-    from reelmill.train.results import ClassificationResult, Result
+    from reelmill.train.results import ClassificationResult, LocalizationResult, Result
 
 # A figure's name -> its title, and how to print it. A column that no row fills is left out.
 COLUMNS = {
@@ -60,11 +60,24 @@ def print_results(results: dict[str, "Result"]) -> None:
         if scores["map_average"] is not None:
             rows.append(MapRow(name, scores["protocol"], scores["map"], scores["map_average"], scores["map_spread"]))
     print_maps(rows)
+    _print_frame_scores(localizers)
     for name, result in results.items():
         method = classifiers[name]["method"] if name in classifiers else localizers[name]["model"]
         print(f"{name} predicts with {method}, and is saved in {result['folder']}")
         if result["report"]:
             print(f"Its report is {result['report']}")
+
+
+def _print_frame_scores(results: dict[str, "LocalizationResult"]) -> None:
+    from reelmill.train.results import frame_figures
+
+    figures = {name: own for name, result in results.items() if (own := frame_figures(result))}
+    titles = list(dict.fromkeys(title for own in figures.values() for title in own))
+    lines = [
+        (name, *(f"{own[title]:.1f}" if title in own else "" for title in titles)) for name, own in figures.items()
+    ]
+    if lines:
+        print_table(("over time", *titles), lines)
 
 
 def _print_accuracies(results: dict[str, "ClassificationResult"]) -> None:

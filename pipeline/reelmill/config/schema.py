@@ -11,7 +11,8 @@ from reelmill.operators import LocalPath, LocalPaths, OneOrMore, Settings, Text
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
 
-ColumnRole = Literal["video", "label", "group", "split", "start", "end", "duration", "fps", "score", "ignore"]
+ColumnRole = Literal["video", "label", "group", "split", "start", "end", "duration", "time", "fps", "score", "ignore"]
+ADDED_SETTINGS = {"balance_classes", "supervision", "overlap"}
 
 
 class FileSettings(Settings):
@@ -65,7 +66,8 @@ class Experiment(Settings):
 
     def identity(self) -> dict[str, object]:
         """What names its saved model. A setting that was added later counts only where it is changed."""
-        return self.model_dump(exclude={"balance_classes"} if getattr(self, "balance_classes", False) else None)
+        changed = self.model_dump(exclude_defaults=True)
+        return self.model_dump(exclude=ADDED_SETTINGS - changed.keys())
 
     @property
     def is_multi_label(self) -> bool:
@@ -143,6 +145,10 @@ class LocalizerSettings(Settings):
     """What decides a trained localiser."""
 
     model: Annotated[str, AfterValidator(_names_a_localizer)] = "auto"
+    # What training reads of the labels: each video's classes, one moment of each action, or its start and end.
+    supervision: Literal["video", "points", "segments"] = "video"
+    # Whether actions of different classes can happen at once. By default the labels decide.
+    overlap: bool | None = None
     fusion: Annotated[
         Literal["early", "late"], BeforeValidator(lambda v: {"concat": "early", "mean": "late"}.get(str(v), v))
     ] = "late"
@@ -152,8 +158,13 @@ class LocalizerSettings(Settings):
     auto: AutoSettings = AutoSettings()
 
     @property
-    def has_second_stage(self) -> bool:
-        return self.model == "auto" and self.auto.second_stage
+    def has_first_round(self) -> bool:
+        """Segments need none to be found."""
+        return self.supervision != "segments"
+
+    @property
+    def has_detector(self) -> bool:
+        return self.model == "auto" and (self.auto.second_stage or not self.has_first_round)
 
 
 class Localization(Experiment, LocalizerSettings):
@@ -167,6 +178,11 @@ class Localization(Experiment, LocalizerSettings):
         for setting, model in (("rpn", "rpn"), ("label_features", "rpn"), ("auto", "auto")):
             if setting in self.model_fields_set and self.model != model:
                 raise ValueError(f"sets `{setting}`, but its model is {self.model}. Add `model: {model}`")
+        if self.model != "auto" and (self.supervision != "video" or self.overlap):
+            setting = "overlap: true" if self.overlap else f"supervision: {self.supervision}"
+            raise ValueError(f"sets `{setting}`, which the model {self.model} cannot use. Leave out `model`")
+        if self.supervision == "segments" and "auto" in self.model_fields_set:
+            raise ValueError("sets `auto`, which is for finding segments that the labels lack. Leave it out")
         return self
 
     def for_model(self) -> LocalizerSettings:

@@ -75,6 +75,11 @@ def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protoco
     }
 
 
+def excluded_videos(entries: list[Entry], protocol: Protocol) -> set[str | None]:
+    """As the labels call them."""
+    return set(_ids_by_name([], entries, protocol).values())
+
+
 def _ids_by_name(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> dict[str, str | None]:
     """How the labels call each video that is predicted or excluded, or None if they lack it."""
     spellings = [(video, video) for video in {entry.video for entry in entries}]

@@ -21,6 +21,8 @@ class ResolvedStage(Stage):
     key: str
     recipe: list[RecipeStep]
     weights: dict[str, Path] = field(default_factory=dict)
+    # By content, for a source with a table of them.
+    durations: dict[str, float] = field(default_factory=dict)
 
     @property
     def encoding(self) -> Encoding:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
@@ -10,6 +11,8 @@ from reelmill.config.stages import chain_to, is_readable, needed_for
 from reelmill.errors import UserError, count, listing, suggestion, with_all_faults
 from reelmill.extraction.jobs import Job, ResolvedStage
 from reelmill.extraction.shards import Shard
+from reelmill.labels.durations import read_durations
+from reelmill.operators import DURATIONS
 from reelmill.sources.catalog import Catalog, describe_ignored
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Contents, Store
@@ -125,7 +128,27 @@ class Plan:
                 f"There is work to do on {listing(absent, 3)}, but the files are gone. Check the config's paths."
             )
         weights = with_all_faults(self.recipes.fetch, self.pending_stages)
-        return self.stages | {name: replace(self.stages[name], weights=paths) for name, paths in weights.items()}
+        ready = dict(self.stages)
+        for name, paths in weights.items():
+            durations = self._durations(name, paths[DURATIONS]) if DURATIONS in paths else {}
+            ready[name] = replace(self.stages[name], weights=paths, durations=durations)
+        return ready
+
+    def _durations(self, name: str, path: Path) -> dict[str, float]:
+        table = read_durations(path, self.samples)
+        durations = {}
+        for job in self.jobs:
+            if name not in job.stages:
+                continue
+            stated = set(filter(None, map(table.get, job.sample_ids)))
+            if len(stated) > 1:
+                raise UserError(
+                    f"{path} gives different lengths to {listing(job.sample_ids, 3)}, which hold the same {name} and "
+                    "so are stored once. Remove the copies, or give them one length."
+                )
+            if stated:
+                durations[job.item.content] = stated.pop()
+        return durations
 
 
 def make_plan(

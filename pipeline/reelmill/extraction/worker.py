@@ -162,6 +162,8 @@ class Worker:
         source = self._stages[name].operator
         assert isinstance(source, Source)
         assert item.path
+        if item.content in self._stages[name].durations:
+            facts["duration_seconds"] = self._stages[name].durations[item.content]
         try:
             # It could not be copied out of its archive.
             if item.packed:

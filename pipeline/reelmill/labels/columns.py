@@ -13,7 +13,8 @@ from reelmill.utils.files import read_text
 from reelmill.utils.split_names import SPLITS, UNUSED, split_name
 from reelmill.utils.tables import MAX_MEGABYTES, MAX_ROWS_ABOVE_HEADER, SEPARATORS, Table, read_table, title_words
 
-TIME_ROLES = ("start", "end", "duration")
+SPAN_ROLES = ("start", "end", "duration")
+TIME_ROLES = (*SPAN_ROLES, "time")
 UNITS_BY_PRECISION = ("seconds", "milliseconds", "microseconds", "minutes", "frames")
 YES = ("1", "1.0", "true", "yes", "y")
 NO = ("0", "0.0", "false", "no", "n")
@@ -60,17 +61,17 @@ def read_columns(path: Path, reading: Reading, required: tuple[str, ...]) -> Col
     if table is None:
         return None
     columns = Columns(table, {}, _candidates(table.titles, "group", given, every=True))
-    for role in (*required, "split", *TIME_ROLES, "fps"):
+    for role in (*required, "split", *SPAN_ROLES, "fps"):
         if candidates := _candidates(table.titles, role, given):
             columns.roles[role] = _only_one(table, role, candidates)
+    _find_points(columns, given)
     _check_given(columns, reading)
     _keep_needed_times(columns)
     _check_units(columns)
-    taken = {*columns.roles.values(), *columns.groups}
-    spare = [n for n, title in enumerate(table.titles) if n not in taken and title_words(title) not in given]
+    spare = [index for index in sorted(_unread(columns)) if title_words(table.titles[index]) not in given]
     if "split" not in columns.roles:
         _find_split(columns, spare)
-    if "start" not in columns.roles:
+    if "start" not in columns.roles and "time" not in given.values():
         _refuse_unused_times(table, spare)
     return columns
 
@@ -115,6 +116,28 @@ def _only_one(table: Table, role: str, candidates: list[int]) -> int:
     return candidates[0]
 
 
+def _find_points(columns: Columns, given: dict[tuple[str, ...], str]) -> None:
+    """A column of single moments, where it can be nothing else, such as a start or the time of day."""
+    table = columns.table
+    roles = columns.roles
+    candidates = [index for index in _candidates(table.titles, "time", given) if index not in roles.values()]
+    if "time" in given.values() and candidates:
+        roles["time"] = _only_one(table, "time", candidates)
+        return
+    if not candidates or not _holds_times(table.titles[candidates[0]], table.column(candidates[0])[:INSPECTED_CELLS]):
+        return
+    spans = [roles[role] for role in SPAN_ROLES if role in roles]
+    is_beside_a_span = any(row.cells[candidates[0]] and any(row.cells[n] for n in spans) for row in table.rows)
+    # BORIS gives an action's start and its stop a row each.
+    is_paired = any({"start", "stop"} <= set(map(str.casefold, table.column(n))) for n in _unread(columns))
+    if not is_beside_a_span and not is_paired:
+        roles["time"] = _only_one(table, "time", candidates)
+
+
+def _unread(columns: Columns) -> set[int]:
+    return set(range(len(columns.table.titles))) - {*columns.roles.values(), *columns.groups}
+
+
 def _check_given(columns: Columns, reading: Reading) -> None:
     """A misspelt title must not leave its role empty."""
     table = columns.table
@@ -129,7 +152,7 @@ def _keep_needed_times(columns: Columns) -> None:
     roles = columns.roles
     if "start" not in roles or "end" in roles:
         roles.pop("duration", None)
-    if "start" not in roles:
+    if "start" not in roles and "time" not in roles:
         roles.pop("fps", None)
     if ("start" in roles) != ("end" in roles or "duration" in roles):
         has, lacks = ("start", "end") if "start" in roles else ("end", "start")
@@ -198,7 +221,7 @@ def _refuse_unused_times(table: Table, spare: list[int]) -> None:
         if is_praat or _holds_times(title, table.column(index)[:INSPECTED_CELLS]):
             raise UserError(
                 f'{table.path}: the column "{title}" seems to hold times, but an action needs a start and an end, each '
-                f"in a column. Say which they are, as in {_mapping(title, 'start')}. "
+                f"in a column, or one `time`. Say which they are, as in {_mapping(title, 'start')}. "
                 "If the labels are of whole videos, make it `ignore`."
             )
 

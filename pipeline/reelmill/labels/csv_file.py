@@ -1,6 +1,5 @@
 """Labels in a table."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +11,7 @@ from reelmill.labels.columns import NO, YES, Columns, flagged_split, no_header, 
 from reelmill.labels.entry import Entry
 from reelmill.labels.groups import group_numbers
 from reelmill.labels.reading import Reading
-from reelmill.labels.times import checked_segment, read_seconds
+from reelmill.labels.times import checked_segment, rate_in, read_seconds
 from reelmill.labels.titles import unit_of
 from reelmill.utils.split_names import SPLITS, UNUSED, split_name
 from reelmill.utils.tables import title_words
@@ -45,6 +44,7 @@ def _entries(columns: Columns, reading: Reading) -> Iterator[Entry]:
         # People write 0 for times that they do not know.
         if segment == (0, 0):
             segment = None
+        segment = segment or segments.read_point(cells, place)
         if segment and not cells["label"]:
             raise UserError(f"{place}: the segment has no label. Give it one, or leave its times empty too.")
         split = _split_of(cells["split"], flag) if "split" in cells else _flagged_split_of(cells, place)
@@ -82,19 +82,17 @@ class SegmentReader:
         """None for a row without times."""
         if not cells.get("start") and not cells.get(self._end_role):
             return None
-        fps = self._fps or _rate_in(cells.get("fps", ""))
+        fps = self._fps or rate_in(cells.get("fps", ""))
         start = read_seconds(cells["start"], place, self._units["start"], fps)
         end = read_seconds(cells[self._end_role], place, self._units[self._end_role], fps)
         return checked_segment(start, end if self._end_role == "end" else start + end, place)
 
-
-def _rate_in(cell: str) -> float | None:
-    """Most tables that have one do not need it, so a bad one counts as none."""
-    try:
-        fps = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return fps if 0 < fps < math.inf else None
+    def read_point(self, cells: dict[str, str], place: str) -> tuple[float, float] | None:
+        """One moment, as a segment of no length."""
+        if not cells.get("time"):
+            return None
+        seconds = read_seconds(cells["time"], place, self._units["time"], self._fps or rate_in(cells.get("fps", "")))
+        return checked_segment(seconds, seconds, place)
 
 
 def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> list[Entry]:

@@ -31,6 +31,11 @@ class Entry:
         return self.other_groups | {self.group} if self.group else self.other_groups
 
     @property
+    def is_point(self) -> bool:
+        """One moment of an action is a segment of no length."""
+        return self.segment is not None and self.segment[0] == self.segment[1]
+
+    @property
     def is_ambiguous(self) -> bool:
         """THUMOS14 marks spans that its annotators could not decide. They are no class."""
         return self.segment is not None and self.label.casefold() == "ambiguous"

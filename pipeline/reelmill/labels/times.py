@@ -44,6 +44,15 @@ def _timecode_seconds(timecode: re.Match[str], fps: float, place: str) -> float:
     return frames / fps
 
 
+def rate_in(cell: str) -> float | None:
+    """Most tables that have one do not need it, so a bad one counts as none."""
+    try:
+        fps = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return fps if 0 < fps < math.inf else None
+
+
 def checked_segment(start_seconds: float, end_seconds: float, place: str) -> tuple[float, float]:
     if not -math.inf < start_seconds <= end_seconds < math.inf:
         raise UserError(

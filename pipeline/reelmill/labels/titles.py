@@ -83,6 +83,7 @@ PATTERNS = {
         TIMING,
     ),
     "duration": Pattern("duration", word_set("duration dur length"), TIMING),
+    "time": Pattern("time", CLOCK_WORDS | word_set("point moment frame seconds"), TIMING | {"id"}),
     "fps": Pattern("fps frame_rate", word_set("fps framerate"), word_set("video frame rate s")),
     "score": Pattern("score confidence", word_set("score confidence conf probability"), frozenset()),
 }

@@ -16,7 +16,7 @@ from reelmill.workspace.reader import Features
 
 COLUMNS = 1200
 MAX_CLASSES = 8
-SHOWN_SCORE = 0.25
+ANY_ACTION = "any action"
 
 
 class Strip(NamedTuple):
@@ -50,11 +50,12 @@ def strip(stage: str, stream: Stream, span: Span) -> Strip:
 
 
 def lanes(config: Config, features: Features, experiment: str, sample_id: str) -> list[Lane]:
-    """The true classes, and then those that are most activated."""
-    from reelmill.train.localize.fitting import find_segments, mean_activations
+    """Any action, the true classes, and then those that are found most surely."""
+    from reelmill.train.localize.finding import find_actions
     from reelmill.train.localize.predicting import saved_localizers
     from reelmill.train.localize.record import LocalizerRecord
     from reelmill.train.localize.sequences import Videos
+    from reelmill.train.localize.threshold import USUAL_THRESHOLD
     from reelmill.train.saved.finding import latest_folder
     from reelmill.train.saved.folder import SavedExperiment
     from reelmill.train.saved.records import Extraction
@@ -67,19 +68,23 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
     design = record.design
     localizers = saved_localizers(saved, record)
     video = Videos([features[spec.name] for spec in design.inputs], design, [sample_id])[0]
-    rows, scores = mean_activations(localizers, video)
-    found = find_segments(localizers, video)
+    rows, found = find_actions(localizers, video)
+    found = found[np.argsort(-found[:, 3], kind="stable")]
+    shown = found[found[:, 3] >= (record.threshold or USUAL_THRESHOLD)]
     classes = record.classes
     truth = _truth(config, features, experiment, sample_id)
-    ranked = [classes[n] for n in np.argsort(-scores) if scores[n] >= min(SHOWN_SCORE, scores.max())]
+    ranked = [classes[int(number)] for number in (shown if len(shown) else found[:1])[:, 0]]
     # Each point is the highest of its rows, so that thinning hides no short action.
     firsts = np.arange(0, len(rows), len(rows) // (4 * COLUMNS) + 1)
     seconds = ((firsts + np.diff(firsts, append=len(rows)) / 2) * float(video[0].span[0, 1]) / len(rows)).tolist()
+    peaks = np.maximum.reduceat(rows, firsts)
     result = []
+    if len(classes) > 1:
+        result.append(Lane(ANY_ACTION, list(zip(seconds, peaks[:, -1].tolist(), strict=True)), [], []))
     for label in list(dict.fromkeys([*truth, *ranked]))[: max(MAX_CLASSES, len(truth))]:
         number = classes.index(label) if label in classes else None
-        values = [] if number is None else np.maximum.reduceat(rows[:, number], firsts).tolist()
-        predicted = [Bar(*each[1:]) for each in found.tolist() if each[0] == number and each[3] >= SHOWN_SCORE]
+        values = [] if number is None else peaks[:, number].tolist()
+        predicted = [Bar(*each[1:]) for each in shown.tolist() if each[0] == number]
         result.append(Lane(label, list(zip(seconds, values, strict=False)), predicted, truth.get(label, [])))
     return result
 

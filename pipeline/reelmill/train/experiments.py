@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
 from reelmill.errors import UserError, suggestion
-from reelmill.train.results import Predictions, Result
+from reelmill.train.results import Predictions, Result, Wanted
 from reelmill.train.saved.finding import mark_as_latest
 from reelmill.train.saved.folder import SavedExperiment, is_saved, save_experiment
 from reelmill.train.saved.new_samples import NewFiles
@@ -75,9 +75,13 @@ def _say_once(notes: list[str], said: set[str]) -> None:
 
 
 def predict(
-    folder: Path, paths: Sequence[str], method: str | None = None, run: RunSettings | None = None, inline: bool = False
+    folder: Path,
+    paths: Sequence[str],
+    wanted: Wanted | None = None,
+    run: RunSettings | None = None,
+    inline: bool = False,
 ) -> Predictions:
     """The seeds' models are averaged. `paths` are files, folders or globs, or `STAGE=PATH` for one source stage."""
     saved = SavedExperiment(folder)
     files = NewFiles(paths, run or RunSettings(), inline)
-    return task_called(saved.task).predict(saved, files, method)
+    return task_called(saved.task).predict(saved, files, wanted or Wanted())

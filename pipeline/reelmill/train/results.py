@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, NotRequired, cast
 
+import numpy as np
+
 # Before Python 3.12, pydantic cannot read the standard library's.
 from typing_extensions import TypedDict
 
+from reelmill.evaluation.frames import FrameScores
 from reelmill.evaluation.segments import ResultFile
 from reelmill.utils.files import atomically
 
@@ -22,7 +25,22 @@ CSV_COLUMNS = (
     "validation",
     "parameters",
     "seconds",
+    "frame_auc",
+    "frame_auc_within",
+    "frame_accuracy",
+    "edit",
+    "f1@0.1",
+    "f1@0.25",
+    "f1@0.5",
+    "point_accuracy",
 )
+FRAME_TITLES = {
+    "frame_auc": "AUC",
+    "frame_auc_within": "AUC within",
+    "frame_accuracy": "accuracy",
+    "point_accuracy": "accuracy at points",
+    "edit": "edit",
+}
 
 
 class Costs(TypedDict):
@@ -61,17 +79,34 @@ class ClassificationResult(Figures, Coverage):
     fusions: dict[str, Figures]
 
 
-class LocalizationResult(Costs, Coverage):
-    model: str
+class LocalizationFigures(FrameScores):
+    """Percentages, as means over the seeds."""
+
     # By tIoU. It is empty if the test videos have no segments.
     map: dict[str, float]
     map_average: float | None
     map_spread: NotRequired[float]
+    frame_auc_spread: NotRequired[float]
     ap_by_class: NotRequired[dict[str, float]]
     protocol: NotRequired[str]
 
 
+class LocalizationResult(LocalizationFigures, Costs, Coverage):
+    model: str
+    supervision: NotRequired[str]
+
+
 Result = ClassificationResult | LocalizationResult
+
+
+class Wanted(NamedTuple):
+    """What `predict` is asked for."""
+
+    # A classifier's, in place of the one that it predicts with.
+    method: str | None = None
+    # A localiser's.
+    all_segments: bool = False
+    rows: bool = False
 
 
 class Prediction(TypedDict):
@@ -91,6 +126,11 @@ class PredictedClasses(TypedDict):
 
 class PredictedSegments(ResultFile):
     failed: dict[str, str]
+    # Segments that score less are left out, unless all were asked for. A model of reelmill 0.1 has none.
+    threshold: float | None
+    # If asked for: the classes, and for each sample (T, classes + 1) scores as in `rows-SEED.npz`.
+    classes: NotRequired[list[str]]
+    rows: NotRequired[dict[str, np.ndarray]]
 
 
 Predictions = PredictedClasses | PredictedSegments
@@ -108,6 +148,12 @@ def method_rows(result: ClassificationResult) -> list[MethodRow]:
     streams = [MethodRow("stream", name, figures) for name, figures in result["streams"].items()]
     fusions = [MethodRow("fusion", name, figures) for name, figures in result["fusions"].items()]
     return streams + fusions
+
+
+def frame_figures(result: LocalizationResult) -> dict[str, float]:
+    """Those that it has, by their titles in a table."""
+    figures = {title: cast(float, result.get(name)) for name, title in FRAME_TITLES.items() if name in result}
+    return figures | {f"F1@{100 * float(tiou):.0f}": score for tiou, score in result.get("f1", {}).items()}
 
 
 def by_task(results: Mapping[str, Result]) -> tuple[dict[str, ClassificationResult], dict[str, LocalizationResult]]:
@@ -131,7 +177,9 @@ def _csv_rows(results: Mapping[str, Result]) -> Iterator[tuple[str, str, str, Ma
     classifiers, localizers = by_task(results)
     for experiment in results:
         if experiment in localizers:
-            yield experiment, "localiser", localizers[experiment]["model"], localizers[experiment]
+            result = localizers[experiment]
+            f1 = {f"f1@{tiou}": score for tiou, score in result.get("f1", {}).items()}
+            yield experiment, "localiser", result["model"], {**result, **f1}
         else:
             for row in method_rows(classifiers[experiment]):
                 yield experiment, row.kind, row.name, row.figures

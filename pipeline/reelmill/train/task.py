@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from reelmill.config import Config
 from reelmill.train.data.dataset import Dataset
-from reelmill.train.results import Predictions
+from reelmill.train.results import Predictions, Wanted
 from reelmill.train.saved.folder import SavedExperiment, Trained
 from reelmill.train.saved.new_samples import NewFiles
 from reelmill.workspace.reader import Features
@@ -73,7 +73,7 @@ class Task(Protocol):
         """Test the finished fits, and gather what `save_experiment` writes."""
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, method: str | None) -> Predictions:
+    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> Predictions:
         """Apply a saved experiment to new files."""
 
     @staticmethod

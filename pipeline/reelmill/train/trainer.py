@@ -59,12 +59,13 @@ class Trainer:
     epochs: int
     seed: int
     checkpoint: Path
+    weight_decay: float = WEIGHT_DECAY
 
     def run(self, model: nn.Module) -> Tensor:
         """(epochs,): the mean loss of each."""
         device = next(model.parameters()).device.type
         has_bfloat16 = device != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
-        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=self.weight_decay, fused=True)
         saved_at = time.monotonic()
         model.train()
         curve = self._restore(model, optimiser)

@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +12,6 @@ from reelmill.evaluation.segments import Segment, read_predictions
 from reelmill.labels import read_entries
 from reelmill.labels.entry import Entry
 from reelmill.labels.reading import Reading
-from reelmill.train.localize.proposals import outer_inner, propose, runs_above, soft_nms
 
 KNOWN = [68.33, 62.43, 53.61, 44.10, 33.53, 22.95, 12.22]
 SPANS = st.tuples(st.sampled_from("ab"), st.integers(0, 20), st.integers(1, 10)).map(
@@ -127,15 +125,3 @@ def test_activitynets_withheld_test_subset_is_left_out(tmp_path):
         json.dumps({"database": {k: {"subset": s, "annotations": a} for k, (s, a) in subsets.items()}})
     )
     assert [entry.split for entry in read_entries(["a.json"], tmp_path, (), True)] == ["train", "train", "validation"]
-
-
-def test_proposals_worked_example():
-    signal = np.array([0, 0.2, 1, 1, 0.6, 0.6, 0, 0.8])
-    runs = runs_above(signal, np.array([0.5, 0.9]))
-    assert runs.tolist() == [[2, 4], [2, 6], [7, 8]]
-    assert np.allclose(outer_inner(signal, runs), [1 - 0.4, 0.8 - 0.1, 0.8])
-    kept, scores = soft_nms(runs, np.array([0.6, 0.7, 0.8]))
-    assert kept == [2, 1, 0]
-    assert np.allclose(scores, [0.8, 0.7, 0.6 * np.exp(-0.25 / 0.3)])
-    assert np.allclose(propose(np.repeat([0.0, 1, 0], 10), 1)[0, :2], [10, 20], atol=0.5)
-    assert propose(np.full(7, 0.9), 1)[0, :2].tolist() == [0, 7]

@@ -36,12 +36,33 @@ def test_times_under_other_titles_are_used(tmp_path, titles, cells):
 
 
 @pytest.mark.parametrize(
+    ("titles", "cells", "segment"),
+    [
+        ("time", "0", (0, 0)),
+        ("Timestamp (ms)", "62500", (62.5, 62.5)),
+        ("frame,fps", "625,10", (62.5, 62.5)),
+        ("time,start,end", "1:02.5,,", (62.5, 62.5)),
+        ("time,start,end", "14:30,1,2", (1, 2)),
+        ("time", "2024-05-01 14:30", None),
+    ],
+)
+def test_a_lone_time_is_a_point(tmp_path, titles, cells, segment):
+    assert read(tmp_path, f"video,label,{titles}", f"a,sit,{cells}")[0].segment == segment
+
+
+def test_a_start_and_a_stop_in_rows_of_their_own_are_no_points(tmp_path):
+    with pytest.raises(UserError, match='"Time" seems to hold times'):
+        read(tmp_path, "video,Behavior,Time,Status", "a,sit,1,START", "a,sit,5,STOP")
+
+
+@pytest.mark.parametrize(
     ("titles", "cells", "message"),
     [
         ("start,end", "00:01:12:05,00:01:40:10", "is a timecode"),
         ("start,end", "00:01:72,00:02:00", "should be a time in seconds"),
         ("start_frame,end_frame", "5,9", "frame numbers, so they need the rate"),
-        ("time", "4.5", '"time" seems to hold times'),
+        ("time,duration", "4.5,2", '"time" seems to hold times'),
+        ("time,t2", "4.5,9", '"t2" seems to hold times'),
         ("t1,t2", "4,9", '"t1" seems to hold times'),
         ("segment", "4.5-9", '"segment" seems to hold times'),
         ("wann", "0:04.5", '"wann" seems to hold times'),

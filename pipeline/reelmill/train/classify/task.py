@@ -17,8 +17,8 @@ from reelmill.train.classify.report import report_values
 from reelmill.train.classify.scoring import cross_validated, fuse, percentages
 from reelmill.train.data.building import build_dataset
 from reelmill.train.data.inputs import Input, describe
-from reelmill.train.results import ClassificationResult, Figures, PredictedClasses
-from reelmill.train.saved.folder import SavedExperiment, Trained
+from reelmill.train.results import ClassificationResult, Figures, PredictedClasses, Wanted
+from reelmill.train.saved.folder import SCORES, SavedExperiment, Trained
 from reelmill.train.saved.new_samples import NewFiles
 from reelmill.train.saved.records import Curve
 from reelmill.utils.files import json_digest
@@ -88,13 +88,15 @@ class ClassificationTask:
                 for array in by_seed[0].arrays:
                     scores[f"{kind}/{name}/{array}"] = np.stack([each.arrays[array] for each in by_seed])
         result = self._result(figures["streams"], figures["fusions"])
-        return Trained(self._record(result), self._saved_tensors(), scores)
+        return Trained(self._record(result), self._saved_tensors(), {SCORES: scores})
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, method: str | None) -> PredictedClasses:
+    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> PredictedClasses:
         from reelmill.train.classify.predicting import predict_classes
 
-        return predict_classes(saved, files, method)
+        if wanted.all_segments or wanted.rows:
+            raise UserError(f"{saved.name} is a classifier, so it has no segments or rows. Do not ask for them.")
+        return predict_classes(saved, files, wanted.method)
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:

@@ -1,5 +1,7 @@
 """Making an experiment's dataset from its labels and its streams."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from reelmill.config.schema import Classification, Experiment, Localization
@@ -9,7 +11,7 @@ from reelmill.labels.entry import Entry
 from reelmill.labels.groups import group_numbers
 from reelmill.labels.spans import Span, labelled_parts, overrunning
 from reelmill.train.data.balancing import sample_weights
-from reelmill.train.data.checks import check_dataset, check_joined, check_rates
+from reelmill.train.data.checks import check_classes, check_dataset, check_joined, check_rates
 from reelmill.train.data.dataset import Dataset
 from reelmill.train.data.splits import LabelSource, labels_and_splits, without_copies_of_tests
 from reelmill.utils.files import json_digest
@@ -17,10 +19,15 @@ from reelmill.utils.split_names import UNUSED
 from reelmill.workspace.reader import Features, StageStreams
 
 
+class SplitLabels(NamedTuple):
+    train: list[Entry]
+    test: list[Entry]
+
+
 def build_dataset(
     features: Features, experiment: Experiment, streams: list[StageStreams]
-) -> tuple[Dataset, list[Entry]]:
-    """Also the test split's labels. The dataset holds no segment's time, so training cannot see one."""
+) -> tuple[Dataset, SplitLabels]:
+    """Also the labels as they were read. The dataset holds no segment's time, so training cannot see one by chance."""
     check_joined(streams)
     notes: list[str] = []
     sources = tuple(experiment.labels or features.config.labels)
@@ -61,7 +68,11 @@ def build_dataset(
         weights=_weights(experiment, targets, splits[takes_part], notes),
     )
     check_dataset(dataset, streams)
-    return dataset, _test_labels(labels, splits)
+    if isinstance(experiment, Classification):
+        check_classes(dataset)
+    training_ids = {ids[index] for index in dataset.indices("train")}
+    training_labels = [entry for entry in own_entries if entry.video in training_ids]
+    return dataset, SplitLabels(training_labels, _test_labels(labels, splits))
 
 
 def _participants(
@@ -127,7 +138,8 @@ def _parts(
     if isinstance(experiment, Localization):
         overrunning(entries, duration_of)
         return {}
-    if experiment.is_multi_label and any(entry.segment for entry in entries):
+    timed = [entry for entry in entries if entry.segment]
+    if timed and (experiment.is_multi_label or all(entry.is_point for entry in timed)):
         notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
         return {}
     parts = labelled_parts(entries, duration_of)

@@ -38,8 +38,6 @@ def check_dataset(dataset: Dataset, streams: list[StageStreams]) -> None:
             inputs = " or ".join(stream.name for stream in streams)
             raise UserError(f"No {word} sample has {inputs}. Run `reelmill run`, then `status`.")
     targets = dataset.targets[dataset.indices("train")]
-    if len(np.unique(targets, axis=0)) < 2:
-        raise UserError("All training samples have the same label. Add samples of another class.")
     trained = np.unique(targets) if targets.ndim == 1 else targets.nonzero()[1]
     if unseen := np.delete(dataset.classes, trained).tolist():
         dataset.notes.append(f"No training sample has the class {listing(unseen)}.")
@@ -48,6 +46,11 @@ def check_dataset(dataset: Dataset, streams: list[StageStreams]) -> None:
     _note_leak(dataset, "test", "train")
     _note_leak(dataset, "test", "validation")
     _note_leak(dataset, "validation", "train")
+
+
+def check_classes(dataset: Dataset) -> None:
+    if len(np.unique(dataset.targets[dataset.indices("train")], axis=0)) < 2:
+        raise UserError("All training samples have the same label. Add samples of another class.")
 
 
 def _note_lacking(dataset: Dataset, stream: StageStreams) -> None:

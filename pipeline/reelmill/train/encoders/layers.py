@@ -1,22 +1,25 @@
-"""Layers for (B, T, channels). At these sizes torch's own, which want channels first, are slower."""
+"""Layers for (B, T, channels). Torch's own want channels first, and are slower so."""
 
-import torch
 from torch import Tensor, nn
 
 
 class TimeConv(nn.Module):
-    """Convolution over time with zero padding, as one matrix product: (B, T, inputs) -> (B, T / stride, outputs)."""
+    """Convolution over time with zero padding: (B, T, inputs) -> (B, T / stride, outputs). `size` is odd."""
 
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
         self.linear = nn.Linear(size * inputs, outputs, bias=False)
-        self.offsets = range(0, size * dilation, dilation)
+        self.size = size
         self.stride = stride
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor:
-        reach = self.offsets[-1] // 2
-        padded = nn.functional.pad(x, (0, 0, reach, reach))
-        return self.linear(torch.cat([padded[:, at : at + x.shape[1] : self.stride] for at in self.offsets], dim=2))
+        # As an image of one line. Only two-dimensional convolutions have fast kernels for channels last.
+        image = x[:, None].permute(0, 3, 1, 2)
+        kernel = self.linear.weight.unflatten(1, (1, self.size, -1)).permute(0, 3, 1, 2)
+        padding = (0, self.dilation * (self.size // 2))
+        result = nn.functional.conv2d(image, kernel, None, (1, self.stride), padding, (1, self.dilation))
+        return result.permute(0, 2, 3, 1)[:, 0]
 
 
 class ChannelNorm(nn.BatchNorm1d):

@@ -1,1 +1,1 @@
-"""Finding actions in untrimmed video, from video-level labels."""
+"""Finding actions in untrimmed video, from video-level labels, points or segments."""

@@ -1,48 +1,52 @@
-"""The default localiser: each class is detected on its own, against every row of the videos that lack it."""
+"""The default first round: every row is one of the classes that the labels allow there, or the background."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from reelmill.train.data.steps import Steps
-from reelmill.train.localize.localizer import Activations, Localizer, top_mean
+from reelmill.train.localize.contests import PRIOR_LOGIT, by_class, log_probabilities
+from reelmill.train.localize.localizer import Activations, Localizer, mean_of_branches, top_mean
 from reelmill.train.localize.spec import LocalizerSpec
+from reelmill.train.localize.weak_losses import evidence_loss, stray_loss
 
-# A class starts out unlikely.
-PRIOR_LOGIT = -3.0
+# The weight of the branches' dissent, at an `agreement` of 1.
+AGREEMENT_SCALE = 6.0
 
 
 class Auto(Localizer):
     def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
+        self.has_background = design.classes_compete
         self.heads = nn.ModuleList(nn.Linear(width, design.classes) for width in self.widths)
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
-        """A stream beyond the inputs holds (B, T, classes) pseudo-labels, which replace the losses by row."""
-        settings = self.design.settings.auto
+        design = self.design
+        settings = design.settings.auto
         embedded = self.embed(streams)
-        logits = [head(each.values).float() + PRIOR_LOGIT for head, each in zip(self.heads, embedded, strict=True)]
-        consensus = torch.stack(logits).sigmoid().mean(dim=0).detach()
-        complete = torch.stack([each.mask for each in embedded]).all(dim=0)[..., None]
+        by_branch = []
+        for head, each in zip(self.heads, embedded, strict=True):
+            by_branch.append(log_probabilities(head(each.values), design.classes_compete))
+        consensus = mean_of_branches([contests.detach().exp() for contests in by_branch], embedded)
+        claims = self.claims(streams, targets)
         total = torch.zeros((), device=targets.device)
-        for own, each in zip(logits, embedded, strict=True):
-            top = top_mean(own, each.mask)
-            if len(streams) > len(self.design.inputs):
-                by_row = binary_cross_entropy_with_logits(own, streams[-1].values, reduction="none")
-            else:
-                # Background is whatever also occurs where the class does not. A faint pull on all other rows
-                # then lifts an action's plain parts, which the highest rows alone would leave out.
-                by_row = (
-                    softplus(own) * (1 - targets[:, None]) * settings.suppression
-                    + softplus(-own) * targets[:, None] * settings.coverage
-                )
-                by_row = (
-                    by_row + settings.agreement * (own.sigmoid() - consensus).square() * complete * targets[:, None]
-                )
-            by_video = binary_cross_entropy_with_logits(top, targets, reduction="none") + each.holding(by_row).mean()
-            total = total + (by_video.sum(dim=1) * each.present).mean()
+        for contests, each in zip(by_branch, embedded, strict=True):
+            strays = stray_loss(contests, each, claims, settings.coverage, design.is_wide)
+            dissent = each.holding((contests.exp() - consensus).square().flatten(2)).mean().sum(dim=1).mean()
+            total = total + settings.suppression * strays + AGREEMENT_SCALE * settings.agreement * dissent
+            total = total + self.evidence(by_class(contests), each, streams, targets)
         return total
 
+    def claims(self, streams: list[Steps], targets: Tensor) -> Tensor:
+        """(B, 1 or T, classes): 1 for the classes that a row may be."""
+        return targets[:, None]
+
+    def evidence(self, log_rows: Tensor, embedded: Steps, streams: list[Steps], targets: Tensor) -> Tensor:
+        """The loss for (B, T, classes) log probabilities that miss what the labels say is there."""
+        return evidence_loss(log_rows.exp(), embedded, targets, self.has_background)
+
     def activations(self, branch: int, embedded: Steps) -> Activations:
-        logits = self.heads[branch](embedded.values) + PRIOR_LOGIT
-        return Activations(logits.sigmoid(), top_mean(logits, embedded.mask, self.design.long_rows).sigmoid())
+        logits = self.heads[branch](embedded.values)
+        rows = by_class(log_probabilities(logits, self.design.classes_compete)).exp()
+        if self.design.classes_compete:
+            return Activations(rows, top_mean(rows, embedded.mask, self.design.long_rows))
+        return Activations(rows, top_mean(logits + PRIOR_LOGIT, embedded.mask, self.design.long_rows).sigmoid())

@@ -1,120 +1,200 @@
-"""Training a localiser from each video's set of classes, and finding segments with it."""
+"""Training a localiser in rounds: find segments where the labels lack them, learn to detect those, and to rank."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import partial
-from pkgutil import resolve_name
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from reelmill.config.methods import LOCALIZERS
-from reelmill.errors import UserError
-from reelmill.evaluation.segments import Segment
+from reelmill.evaluation.segments import temporal_iou
 from reelmill.train.data.steps import Steps
+from reelmill.train.localize import pseudo_segments
+from reelmill.train.localize.detector import Detector, describe_actions, segment_labels
+from reelmill.train.localize.excerpts import Excerpts, RowLabels
+from reelmill.train.localize.finding import Scores, build_first_round, candidates_of, mean_scores, proposals_of
 from reelmill.train.localize.localizer import Localizer
-from reelmill.train.localize.proposals import propose
-from reelmill.train.localize.sequences import BATCH, Videos, by_length
-from reelmill.train.localize.spec import LocalizerFit, LocalizerSpec
+from reelmill.train.localize.points import point_labels
+from reelmill.train.localize.sequences import Videos
+from reelmill.train.localize.spec import LocalizerFit
+from reelmill.train.localize.threshold import best_threshold
 from reelmill.train.task import FitContext
-from reelmill.train.trainer import Trainer, restored
+from reelmill.train.trainer import Trainer
 
-UPDATES = 350
+UPDATES = 1500
 MIN_EPOCHS = 10
-MAX_EPOCHS = 150
+# With more, a small set is memorised, unless it is so small that it has had hardly any updates.
+MAX_EPOCHS = 60
+FEW_UPDATES = 400
+MAX_EPOCHS_OF_FEW = 150
+# A network's features are learned, and memorised, much sooner.
+WIDE_UPDATES = 500
 MAX_WIDE_EPOCHS = 30
+# With video-level labels, any row can be memorised as the action. Only small weights prevent that.
+WIDE_WEIGHT_DECAY = 8.0
+BATCH_ROWS = 4096
+# Longer videos are thinned. A network's features change slowly and bear that, and raw readings do not.
+MAX_WIDE_ROWS = 750
+MAX_RAW_ROWS = 16_384
+# An excerpt holds several long actions.
+MIN_EXCERPT_ROWS = 512
+ACTIONS_AN_EXCERPT = 4
 STANDARDISING_VIDEOS = 500
-# Classes below this are not looked for, unless none is above it.
-MIN_VIDEO_SCORE = 0.02
+# The ranker and the threshold learn from about this many rows, in this many videos at most.
+REHEARSAL_ROWS = 300_000
+MAX_REHEARSALS = 600
+RANKER_UPDATES = 600
+RANKER_BATCH = 512
+
+# By the index in the dataset, (actions, 3): the class, and the start and end in rows.
+ActionsByVideo = dict[int, np.ndarray]
 
 
-def build_localizer(design: LocalizerSpec, state: Mapping[str, Tensor] | None = None) -> Localizer:
-    localizer: Localizer = resolve_name(LOCALIZERS[design.settings.model])(design)
-    return restored(localizer, state)
+class Rounds:
+    def __init__(self, fit: LocalizerFit, context: FitContext) -> None:
+        self._fit = fit
+        self._design = fit.design
+        self._context = context
+        self._videos = _videos(fit, context)
+        self._samples = fit.dataset.indices("train")
+        self._targets = torch.as_tensor(fit.dataset.targets, device=context.device).float()
+        self._lengths = np.zeros(len(self._targets), int)
+        self._lengths[self._samples] = [self._videos.rows(index) for index in self._samples.tolist()]
+        self._curves: list[Tensor] = []
 
+    def run(self) -> tuple[Localizer, dict[str, Tensor]]:
+        """Also the loss of each epoch, and the threshold for showing a segment."""
+        segments = self._labelled_actions()
+        localizer = None
+        if self._design.settings.has_first_round:
+            localizer = self._first_round(segments)
+            segments = self._pseudo_segments(localizer, segments)
+        if localizer is None or self._design.has_detector:
+            localizer = self._detector(segments, localizer)
+        rehearsed = self._rehearsal(localizer)
+        if isinstance(localizer, Detector):
+            self._train_ranker(localizer, rehearsed, segments)
+        proposals = [proposals_of([localizer], scores) for _, scores in rehearsed]
+        threshold = best_threshold(proposals, [segments[index] for index, _ in rehearsed])
+        return localizer, {"curve": torch.cat(self._curves), "threshold": torch.tensor(threshold)}
 
-def fit_localizer(fit: LocalizerFit, context: FitContext) -> tuple[Localizer, Tensor]:
-    """Also the loss of each epoch."""
-    device = context.device
-    videos = _videos(fit, context)
-    samples = fit.dataset.indices("train")
-    settings = fit.design.settings
-    targets = torch.as_tensor(fit.dataset.targets, device=device).float()
-    lengths = np.zeros(len(targets))
-    lengths[samples] = [videos[index][0].mask.shape[1] for index in samples.tolist()]
+    def _labelled_actions(self) -> ActionsByVideo:
+        in_rows = {}
+        for index, actions in self._fit.actions.items():
+            rows = self._lengths[index]
+            spans = actions[:, 1:] * rows / self._videos.seconds(index)
+            in_rows[index] = np.column_stack([actions[:, 0], spans.clip(0, rows)])[spans[:, 0] < rows]
+        return in_rows
 
-    torch.manual_seed(fit.seed)
-    localizer = build_localizer(fit.design).to(device)
-    epochs = settings.epochs or localizer.epoch_factor * _default_epochs(len(samples), fit.design.is_wide)
-    some = samples[:: len(samples) // STANDARDISING_VIDEOS + 1].tolist()
-    for stream, prepare in enumerate(localizer.prepares):
-        prepare.fit(videos[index][stream].to(device) for index in some)  # type: ignore[operator]
-    localizer.begin(targets[samples])
+    def _first_round(self, points: ActionsByVideo) -> Localizer:
+        design = self._design
 
-    def train(stage: int, pseudo_labels: dict[int, Tensor] | None) -> Tensor:
+        def labels(index: int, moments: np.ndarray, _: float) -> np.ndarray:
+            return point_labels(points[index], moments, design.classes, design.classes_compete)
+
+        torch.manual_seed(self._fit.seed)
+        localizer = build_first_round(design)
+        if design.settings.supervision == "points":
+            self._train(localizer, MIN_EXCERPT_ROWS, labels)
+        else:
+            self._train(localizer, MAX_WIDE_ROWS if design.is_wide else MAX_RAW_ROWS)
+        return localizer
+
+    def _pseudo_segments(self, first_round: Localizer, points: ActionsByVideo) -> ActionsByVideo:
+        segments = {}
+        for index in self._samples.tolist():
+            scores = mean_scores([first_round], self._videos[index]).rows
+            if self._design.settings.supervision == "points":
+                segments[index] = pseudo_segments.from_points(scores, points[index], self._design.classes_compete)
+            else:
+                classes = np.flatnonzero(self._fit.dataset.targets[index])
+                segments[index] = pseudo_segments.from_classes(scores, classes, first_round.has_background)
+        return segments
+
+    def _detector(self, segments: ActionsByVideo, first_round: Localizer | None) -> Detector:
+        design = self._design
+
+        def labels(index: int, moments: np.ndarray, step_rows: float) -> np.ndarray:
+            return segment_labels(segments[index], moments, step_rows, design.classes)
+
+        actions = describe_actions(segments.values(), design.classes, design.settings.overlap)
+        torch.manual_seed(self._fit.seed)
+        detector = Detector(design, actions, None)
+        max_rows = min(max(MIN_EXCERPT_ROWS, ACTIONS_AN_EXCERPT * actions.rows), MAX_RAW_ROWS)
+        self._train(detector, max_rows, labels)
+        detector.first_round = first_round
+        return detector
+
+    def _train(self, localizer: Localizer, max_rows: int, row_labels: RowLabels | None = None) -> None:
+        device = self._context.device
+        localizer.to(device)
+        some = self._samples[:: len(self._samples) // STANDARDISING_VIDEOS + 1].tolist()
+        for stream, prepare in enumerate(localizer.prepares):
+            prepare.fit(self._videos[index][stream].to(device) for index in some)  # type: ignore[operator]
+        localizer.begin(self._targets[self._samples])
+
         def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
-            return localizer.loss([stream.to(device) for stream in streams], targets[batch])
+            return localizer.loss([stream.to(device) for stream in streams], self._targets[batch])
 
-        shuffle = partial(by_length, samples, lengths)
-        load = partial(videos.training_batches, extra=pseudo_labels)
-        checkpoint = context.store.fit(fit.digest).with_suffix(f".{stage}.partial")
-        with context.store.writing():
-            return Trainer(shuffle, load, loss, epochs, 2 * fit.seed + stage, checkpoint).run(localizer)
+        excerpts = Excerpts(self._videos, self._samples, self._lengths, max_rows, BATCH_ROWS, row_labels)
+        batches = len(excerpts.shuffle(np.random.default_rng(0)))
+        epochs = self._design.settings.epochs or default_epochs(batches, self._design.is_wide)
+        trainer = partial(Trainer, excerpts.shuffle, excerpts.load, loss, epochs)
+        if self._design.is_wide and self._design.settings.supervision == "video":
+            trainer = partial(trainer, weight_decay=WIDE_WEIGHT_DECAY)
+        self._curves.append(self._run(localizer, trainer))
 
-    curves = [train(0, None)]
-    if settings.has_second_stage:
-        labels = {index: pseudo_labels_of(localizer, videos[index], targets[index]) for index in samples.tolist()}
-        curves.append(train(1, labels))
-    return localizer, torch.cat(curves)
+    def _run(self, model: nn.Module, trainer: Callable[..., Trainer]) -> Tensor:
+        stage = len(self._curves)
+        checkpoint = self._context.store.fit(self._fit.digest).with_suffix(f".{stage}.partial")
+        with self._context.store.writing():
+            return trainer(seed=3 * self._fit.seed + stage, checkpoint=checkpoint).run(model)
+
+    def _rehearsal(self, localizer: Localizer) -> list[tuple[int, Scores]]:
+        """Training videos, with their scores under training's disturbances. Those are more like a new video's."""
+        order = np.resize(np.random.default_rng(self._fit.seed).permutation(self._samples), MAX_REHEARSALS)
+        order = order[: np.searchsorted(self._lengths[order].cumsum(), REHEARSAL_ROWS) + 1]
+        torch.manual_seed(self._fit.seed)
+        localizer.train()
+        rehearsed = [(index, mean_scores([localizer], self._videos[index])) for index in order.tolist()]
+        localizer.eval()
+        return rehearsed
+
+    def _train_ranker(self, detector: Detector, rehearsed: list[tuple[int, Scores]], segments: ActionsByVideo) -> None:
+        columns = []
+        for index, scores in rehearsed:
+            for label in scores.likely_classes:
+                found = candidates_of(scores, label)
+                own = segments[index][segments[index][:, 0] == label, 1:]
+                best = temporal_iou(found.spans, own).max(axis=1, initial=0).astype(np.float32)
+                columns.append((found.traits, np.full(len(best), label), best))
+        device = self._context.device
+        traits, labels, overlaps = (
+            torch.as_tensor(np.concatenate(column), device=device) for column in zip(*columns, strict=True)
+        )
+        ranker = detector.ranker
+        ranker.begin(torch.as_tensor(np.concatenate(list(segments.values()))).float())
+
+        def shuffle(random: np.random.Generator) -> list[np.ndarray]:
+            return list(random.integers(len(traits), size=(RANKER_UPDATES, RANKER_BATCH)))
+
+        def loss(batch: np.ndarray, _: list[Steps]) -> Tensor:
+            return nn.functional.binary_cross_entropy_with_logits(ranker(traits[batch], labels[batch]), overlaps[batch])
+
+        self._run(ranker, partial(Trainer, shuffle, lambda batches: ([] for _ in batches), loss, 1))
+
+
+def default_epochs(batches: int, is_wide: bool) -> int:
+    """For an epoch of this many batches."""
+    if is_wide:
+        return min(max(round(WIDE_UPDATES / batches), MIN_EPOCHS), MAX_WIDE_EPOCHS)
+    most = min(max(round(FEW_UPDATES / batches), MAX_EPOCHS), MAX_EPOCHS_OF_FEW)
+    return min(max(round(UPDATES / batches), MIN_EPOCHS), most)
 
 
 def _videos(fit: LocalizerFit, context: FitContext) -> Videos:
     data = context.data
-    streams = [data.features[spec.name] for spec in fit.design.inputs]
-    key = (fit.dataset.digest, fit.design.inputs, fit.design.rows_a_second)
-    return data.only(key, partial(Videos, streams, fit.design, fit.dataset.ids, data.memory_bytes, data.beat))
-
-
-def _default_epochs(videos: int, is_wide: bool) -> int:
-    epochs = max(round(UPDATES * BATCH / videos), MIN_EPOCHS)
-    return min(epochs, MAX_WIDE_EPOCHS if is_wide else MAX_EPOCHS)
-
-
-@torch.no_grad()
-def pseudo_labels_of(localizer: Localizer, video: list[Steps], classes: Tensor) -> Tensor:
-    """(T, classes): for the video's own classes, the rows in the upper half of the activation's range."""
-    rows = localizer([stream.to(str(classes.device)) for stream in video]).rows[0]
-    low = rows.amin(dim=0)
-    high = rows.amax(dim=0)
-    return ((rows >= torch.minimum((low + high) / 2, 0.8 * high)) * classes).cpu()
-
-
-@torch.no_grad()
-def mean_activations(localizers: list[Localizer], video: list[Steps]) -> tuple[np.ndarray, np.ndarray]:
-    """(T, classes) and (classes,)."""
-    device = str(next(localizers[0].parameters()).device)
-    results = [localizer([stream.to(device) for stream in video]) for localizer in localizers]
-    rows, scores = (torch.cat(each).mean(dim=0).cpu().numpy() for each in zip(*results, strict=True))
-    # Rounding may overshoot a little.
-    if not ((rows > -0.001) & (rows < 1.001)).all():
-        name = localizers[0].design.settings.model
-        raise UserError(f'The localiser "{name}" gave activations that are not from 0 to 1. Correct its `activations`.')
-    return rows, scores
-
-
-def find_segments(localizers: list[Localizer], video: list[Steps]) -> np.ndarray:
-    """(segments, 4): class, start and end in seconds, and score."""
-    rows, scores = mean_activations(localizers, video)
-    seconds_a_row = float(video[0].span[0, 1]) / len(rows)
-    found = [np.zeros((0, 4))]
-    for label in np.flatnonzero(scores >= min(MIN_VIDEO_SCORE, scores.max())):
-        proposals = propose(rows[:, label], scores[label]) * (seconds_a_row, seconds_a_row, 1)
-        found.append(np.column_stack([np.full(len(proposals), label), proposals]))
-    return np.concatenate(found)
-
-
-def as_segments(video: str, found: np.ndarray, classes: list[str]) -> list[Segment]:
-    return [
-        Segment(video, classes[int(label)], round(start, 3), round(end, 3), round(score, 5))
-        for label, start, end, score in found.tolist()
-    ]
+    design = fit.design
+    streams = [data.features[spec.name] for spec in design.inputs]
+    key = (fit.dataset.digest, design.inputs, design.rows_a_second)
+    return data.only(key, partial(Videos, streams, design, fit.dataset.ids, data.memory_bytes, data.beat))

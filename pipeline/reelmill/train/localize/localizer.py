@@ -1,6 +1,5 @@
 """What every localiser shares: preparing streams, fusing them early or late, and embedding them in time."""
 
-import math
 from abc import abstractmethod
 from typing import NamedTuple
 
@@ -10,11 +9,9 @@ from torch import Tensor, nn
 from reelmill.train.data.inputs import MAX_RAW_WIDTH
 from reelmill.train.data.preparing import Prepare
 from reelmill.train.data.steps import Steps, any_of
-from reelmill.train.encoders.layers import TimeConv
+from reelmill.train.localize.embedding import Embedding, Layers, layers_seeing
 from reelmill.train.localize.spec import LocalizerSpec
 
-# The embedding sees about this much around a row, or three rows if they are longer.
-CONTEXT_SECONDS = 2.0
 # An action is taken to fill at least one row in this many.
 TOP_SHARE = 8
 
@@ -24,29 +21,8 @@ class Activations(NamedTuple):
 
     rows: Tensor
     video: Tensor
-
-
-class Embedding(nn.Module):
-    """Temporal convolutions: (B, T, inputs) -> (B, T, width). Their reach and size follow the rate and the input."""
-
-    def __init__(self, inputs: int, rows_a_second: float) -> None:
-        super().__init__()
-        is_wide = inputs > MAX_RAW_WIDTH
-        self.width = 256 if is_wide else 64
-        depth = max(1, round(math.log2(CONTEXT_SECONDS * rows_a_second + 1)) - 1)
-        self.project = nn.Linear(inputs, self.width)
-        self.convs = nn.ModuleList(TimeConv(self.width, self.width, 3, dilation=2**n) for n in range(depth))
-        self.norms = nn.ModuleList(nn.LayerNorm(self.width) for _ in range(depth))
-        self.dropout = 0.5 if is_wide else 0.2
-
-    def forward(self, stream: Steps) -> Steps:
-        stream = stream.holding(self.project(stream.values).relu())
-        for conv, norm in zip(self.convs, self.norms, strict=True):
-            values = stream.values
-            # Dropping whole channels costs a fraction of dropping single values.
-            dropped = values * nn.functional.dropout(torch.ones_like(values[:, :1]), self.dropout, self.training)
-            stream = stream.holding(values + norm(conv(dropped)).relu())
-        return stream
+    # A detector's: (B, T, classes, 2), how many rows each row lies from its action's start and end.
+    distances: Tensor | None = None
 
 
 def top_mean(values: Tensor, mask: Tensor, long_rows: int | None = None) -> Tensor:
@@ -67,34 +43,56 @@ def shared_out(targets: Tensor, has_background: bool) -> Tensor:
     return targets / targets.sum(dim=1, keepdim=True).clamp(min=1)
 
 
+def mean_of_branches(values: list[Tensor], embedded: list[Steps]) -> Tensor:
+    """Each (B, T, ...). At each row, only the branches that have data there count."""
+    masks = torch.stack([each.mask for each in embedded])
+    masks = masks.view(*masks.shape, *[1] * (values[0].ndim - 2))
+    return (torch.stack(values) * masks).sum(dim=0) / masks.sum(dim=0).clamp(min=1)
+
+
 class Localizer(nn.Module):
-    """Fused early, one branch takes all streams. Fused late, each has its own, and their results are averaged."""
+    """Fused early, one embedding takes all streams. Fused late, each has its own. All branches are averaged."""
 
-    epoch_factor = 1
+    # Whether a row's classes and its background add up to 1.
+    has_background = False
 
-    def __init__(self, design: LocalizerSpec) -> None:
+    def __init__(self, design: LocalizerSpec, layers: Layers | None = None) -> None:
         super().__init__()
         self.design = design
+        self.scene_removal = design.scene_removal
+        layers = layers or layers_seeing([seconds * design.rows_a_second for seconds in design.context_seconds])
         self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)
-        widths = [spec.width for spec in design.inputs]
-        # The streams of each branch.
-        self.groups = [[index] for index in range(len(widths))]
-        if design.settings.fusion == "early":
-            self.groups = [list(range(len(widths)))]
+        indices = list(range(len(design.inputs)))
+        # The streams of each embedding.
+        self.groups = [indices] if design.settings.fusion == "early" else [[index] for index in indices]
         self.embeddings = nn.ModuleList()
+        # Of each branch.
+        self.widths: list[int] = []
         for group in self.groups:
-            group_width = sum(widths[index] for index in group)
-            self.embeddings.append(Embedding(group_width, design.rows_a_second))
-        self.widths = [int(embedding.width) for embedding in self.embeddings]  # type: ignore[arg-type]
+            is_wide = sum(design.inputs[index].width for index in group) > MAX_RAW_WIDTH
+            inputs = sum(design.inputs[index].width * design.readings[index] for index in group)
+            embedding = Embedding(inputs, is_wide, layers)
+            self.embeddings.append(embedding)
+            self.widths += [embedding.width] * len(layers.branch_depths)
+
+    def prepared(self, streams: list[Steps]) -> list[Steps]:
+        """One for each input, at the rate of its readings."""
+        prepared = []
+        for prepare, stream, spec in zip(self.prepares, streams, self.design.inputs, strict=False):
+            stream = prepare(stream)
+            if spec.width > MAX_RAW_WIDTH:
+                stream = stream.holding(stream.values - self.scene_removal * stream.mean()[:, None])
+            prepared.append(stream)
+        return prepared
 
     def embed(self, streams: list[Steps]) -> list[Steps]:
         """One for each branch."""
-        prepared = [prepare(stream) for prepare, stream in zip(self.prepares, streams, strict=False)]
+        rows = list(map(_in_rows, self.prepared(streams), self.design.readings))
         embedded = []
         for group, embedding in zip(self.groups, self.embeddings, strict=True):
-            own = [prepared[index] for index in group]
+            own = [rows[index] for index in group]
             joined = torch.cat([stream.values for stream in own], dim=2)
-            embedded.append(embedding(any_of(own, joined)))
+            embedded += embedding(any_of(own, joined))
         return embedded
 
     def begin(self, targets: Tensor) -> None:
@@ -111,12 +109,17 @@ class Localizer(nn.Module):
     def forward(self, streams: list[Steps]) -> Activations:
         embedded = self.embed(streams)
         by_branch = [self.activations(branch, each) for branch, each in enumerate(embedded)]
-        rows = torch.stack([each.rows for each in by_branch])
+        rows = mean_of_branches([each.rows for each in by_branch], embedded)
         video = torch.stack([each.video for each in by_branch])
-        masks = torch.stack([each.mask for each in embedded])[..., None]
-        present = masks.any(dim=2)
-        rows = (rows * masks).sum(dim=0) / masks.sum(dim=0).clamp(min=1)
+        present = torch.stack([each.present for each in embedded])[..., None]
         # An action's activation dips wherever it briefly looks like another, and unsmoothed that splits it.
-        reach = max(0, int((self.design.settings.smooth_seconds * self.design.rows_a_second - 1) / 2))
-        rows = nn.functional.avg_pool1d(rows.mT, 2 * reach + 1, 1, reach, count_include_pad=False).mT
+        size = self.design.smooth_rows
+        rows = nn.functional.avg_pool1d(rows.mT, size, 1, size // 2, count_include_pad=False).mT
         return Activations(rows, (video * present).sum(dim=0) / present.sum(dim=0).clamp(min=1))
+
+
+def _in_rows(stream: Steps, readings: int) -> Steps:
+    """(B, T * readings, D) -> (B, T, readings * D)."""
+    values = stream.values.unflatten(1, (-1, readings)).flatten(2)
+    mask = stream.mask.unflatten(1, (-1, readings)).any(dim=2)
+    return Steps(values, mask, stream.span)

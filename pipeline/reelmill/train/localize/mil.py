@@ -12,12 +12,13 @@ class Mil(Localizer):
     def __init__(self, design: LocalizerSpec) -> None:
         super().__init__(design)
         # Under a softmax, videos without any action need a class of their own.
-        outputs = design.classes + design.has_background_videos
+        self.has_background = design.has_background_videos
+        outputs = design.classes + self.has_background
         self.heads = nn.ModuleList(nn.Linear(width, outputs) for width in self.widths)
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
         """`targets` are (B, classes) zeros and ones."""
-        wanted = shared_out(targets, self.design.has_background_videos)
+        wanted = shared_out(targets, self.has_background)
         losses = []
         for head, embedded in zip(self.heads, self.embed(streams), strict=True):
             video_logits = top_mean(head(embedded.values), embedded.mask)

@@ -2,11 +2,11 @@
 
 from reelmill.errors import UserError
 from reelmill.evaluation.segments import as_results
-from reelmill.train.localize.fitting import as_segments, build_localizer, find_segments
+from reelmill.train.localize.finding import build_localizer, find_actions
 from reelmill.train.localize.localizer import Localizer
 from reelmill.train.localize.record import LocalizerRecord
 from reelmill.train.localize.sequences import Videos
-from reelmill.train.results import PredictedSegments
+from reelmill.train.results import PredictedSegments, Wanted
 from reelmill.train.saved.folder import SavedExperiment
 from reelmill.train.saved.new_samples import NewFiles, extracted
 
@@ -16,15 +16,31 @@ def saved_localizers(saved: SavedExperiment, record: LocalizerRecord) -> list[Lo
     return [build_localizer(record.design, saved.state(f"{seed}.")) for seed in record.seeds]
 
 
-def predict_segments(saved: SavedExperiment, files: NewFiles, method: str | None) -> PredictedSegments:
-    if method:
-        raise UserError(f'{saved.folder} has no method "{method}": a localiser has only one. Leave out the method.')
+def predict_segments(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> PredictedSegments:
+    if wanted.method:
+        raise UserError(
+            f'{saved.folder} has no method "{wanted.method}": a localiser has only one. Leave out the method.'
+        )
     record = saved.read(LocalizerRecord)
     localizers = saved_localizers(saved, record)
     segments = []
+    rows = {}
     with extracted(saved, files, record.design.inputs) as samples:
         streams = [samples.streams.get(spec.name) for spec in record.design.inputs]
         videos = Videos(streams, record.design, samples.ids)
         for index, sample_id in enumerate(samples.ids):
-            segments += as_segments(sample_id, find_segments(localizers, videos[index]), record.classes)
-    return {**as_results(samples.ids, segments), "failed": samples.failed}
+            found = find_actions(localizers, videos[index])
+            segments += found.as_segments(sample_id, record.classes)
+            if wanted.rows:
+                rows[sample_id] = found.rows
+    if record.threshold and not wanted.all_segments:
+        segments = [segment for segment in segments if segment.score >= record.threshold]
+    result: PredictedSegments = {
+        **as_results(samples.ids, segments),
+        "failed": samples.failed,
+        "threshold": record.threshold,
+    }
+    if wanted.rows:
+        result["classes"] = record.classes
+        result["rows"] = rows
+    return result

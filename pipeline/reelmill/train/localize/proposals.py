@@ -75,15 +75,26 @@ def soft_nms(spans: np.ndarray, scores: np.ndarray, limit: int = MIN_PROPOSAL_LI
     return kept, np.array(final)
 
 
-def propose(activation: np.ndarray, video_score: float) -> np.ndarray:
-    """(T,) in [0, 1] -> (proposals, 3): start and end in rows, and a score."""
-    signal = np.interp(
-        (np.arange(UPSAMPLING * len(activation)) + 0.5) / UPSAMPLING - 0.5, np.arange(len(activation)), activation
-    )
-    # The last level makes one proposal of an action that fills the video.
-    runs = runs_above(signal, np.append(signal.min() + LEVELS * np.ptp(signal), signal.max() / 2))
-    if not len(runs):
-        return np.zeros((0, 3))
-    scores = outer_inner(signal, runs).clip(0) + VIDEO_SCORE_WEIGHT * video_score
-    kept, scores = soft_nms(runs, scores, proposal_limit(len(activation)))
-    return np.column_stack([runs[kept] / UPSAMPLING, scores])
+def _upsampled(activation: np.ndarray) -> np.ndarray:
+    places = (np.arange(UPSAMPLING * len(activation)) + 0.5) / UPSAMPLING - 0.5
+    return np.interp(places, np.arange(len(activation)), activation)
+
+
+def threshold_spans(activation: np.ndarray) -> np.ndarray:
+    """(T,) in [0, 1] -> (spans, 2), in rows."""
+    signal = _upsampled(activation)
+    # The last level makes one span of an action that fills the video.
+    levels = np.append(signal.min() + LEVELS * np.ptp(signal), signal.max() / 2)
+    return runs_above(signal, levels) / UPSAMPLING
+
+
+def contrasts(activation: np.ndarray, spans: np.ndarray, video_score: float) -> np.ndarray:
+    """(spans,): how far each stands out from its surroundings."""
+    runs = np.floor(spans * UPSAMPLING + 0.5).astype(int)
+    return outer_inner(_upsampled(activation), runs).clip(0) + VIDEO_SCORE_WEIGHT * video_score
+
+
+def best_of(spans: np.ndarray, scores: np.ndarray, rows: int) -> np.ndarray:
+    """(proposals, 3): start and end, and the score after soft-NMS."""
+    kept, scores = soft_nms(spans, scores, proposal_limit(rows))
+    return np.column_stack([spans[kept], scores])

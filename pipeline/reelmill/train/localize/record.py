@@ -24,3 +24,5 @@ class LocalizerRecord(Record):
     co_occurrence: list[Link]
     # The first seed's worst "false" and "missed" segments.
     mistakes: dict[str, list[Segment]]
+    # `predict` shows the segments that score this much.
+    threshold: float | None = None

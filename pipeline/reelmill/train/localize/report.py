@@ -1,8 +1,9 @@
-"""The graph of classes that a localiser's report shows."""
+"""What a localiser's report shows."""
 
 import math
 
 from reelmill.train.localize.record import LocalizerRecord
+from reelmill.train.results import frame_figures
 from reelmill.train.saved.folder import SavedExperiment
 
 MAX_CLASSES = 40
@@ -21,4 +22,5 @@ def report_values(saved: SavedExperiment) -> dict[str, object]:
         angle = 2 * math.pi * (place + 0.5) / len(numbers)
         nodes[number] = (record.classes[number], math.sin(angle), -math.cos(angle))
     edges = [(nodes[link.first], nodes[link.second], link.share) for link in links]
-    return {"record": record, "graph": {"nodes": list(nodes.values()), "edges": edges}}
+    graph = {"nodes": list(nodes.values()), "edges": edges}
+    return {"record": record, "graph": graph, "frame_figures": frame_figures(record.result)}

@@ -3,15 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from reelmill.config.schema import RpnSettings
+from reelmill.config.schema import AutoSettings, RpnSettings
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
 from reelmill.train.localize.spec import LocalizerSpec
+from reelmill.train.localize.weak_losses import evidence_loss, stray_loss
 
 # The temperature of the softmax over time, in spreads of the similarity within the video.
 WEIGHTING_SPREADS = 6.0
 # Without a floor, attention can sink to zero everywhere, and then nothing more is learned.
 MIN_ATTENTION = 0.01
+# The default `suppression` of 3 weighs as much as `auto`'s of 1.
+SUPPRESSION_SCALE = 1 / 3
 
 
 def co_occurrence(targets: Tensor) -> Tensor:
@@ -78,8 +81,6 @@ def _pooled(values: Tensor, attention: Tensor) -> Tensor:
 class Rpn(Localizer):
     """The paper has no background class. One is added for `suppression`, and where some videos show no action."""
 
-    # Attention learns where to look much more slowly than top-k pooling does.
-    epoch_factor = 2
     labels: Tensor
     graph: Tensor
 
@@ -107,16 +108,17 @@ class Rpn(Localizer):
             attention = branch.attention(embedded)
             losses.append(nn.functional.cross_entropy(_pooled(similarity, attention), wanted))
             if self.settings.suppression and self.has_background:
-                # Every row should be nearest to one of the video's classes, or to the background.
-                is_allowed = nn.functional.pad(targets, (0, 1), value=1)[:, None] > 0
-                strays = -similarity.log_softmax(dim=2).masked_fill(~is_allowed, -1e4).logsumexp(dim=2, keepdim=True)
-                # With wide features, attention would memorise one row of an action, and call all others background.
-                counts = ~targets.any(dim=1, keepdim=True) if self.design.is_wide else 1
-                losses.append(self.settings.suppression * (counts * embedded.holding(strays).mean()).mean())
+                losses.append(self._suppression(similarity, embedded, targets))
             if self.settings.prototypes != "linear":
                 distances = -(_pooled(similarity, attention.detach()) * wanted).sum(dim=1)
                 losses.append(self.settings.clustering * (distances * is_single).sum() / is_single.sum().clamp(min=1))
         return torch.stack(losses).sum()
+
+    def _suppression(self, similarity: Tensor, embedded: Steps, targets: Tensor) -> Tensor:
+        contests = similarity.float().log_softmax(dim=2)[:, :, None]
+        strays = stray_loss(contests, embedded, targets[:, None], AutoSettings().coverage, self.design.is_wide)
+        evidence = evidence_loss(contests[:, :, 0, :-1].exp(), embedded, targets, rows_add_up=True)
+        return SUPPRESSION_SCALE * self.settings.suppression * (strays + evidence)
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
         own = self.branches[branch]

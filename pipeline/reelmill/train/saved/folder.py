@@ -22,6 +22,7 @@ from reelmill.store.manifests import StageManifest
 from reelmill.train.results import write_csv
 from reelmill.train.saved.records import Extraction, Record
 from reelmill.utils.files import atomically, read_json, write_json
+from reelmill.utils.npz import write_npz
 from reelmill.utils.provenance import circumstances
 from reelmill.workspace.keys import Recipes
 
@@ -41,8 +42,8 @@ class Trained:
 
     record: Record
     tensors: dict[str, np.ndarray]
-    # The test samples' scores.
-    scores: dict[str, np.ndarray] = field(default_factory=dict)
+    # File name -> the test samples' scores.
+    scores: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     # File name -> what to write there as JSON.
     files: Mapping[str, object] = field(default_factory=dict)
 
@@ -63,9 +64,8 @@ def save_experiment(config: Config, name: str, folder: Path, trained: Trained) -
     with Store(config.store).writing():
         with atomically(folder / TENSORS) as path:
             path.write_bytes(save(trained.tensors))
-        if trained.scores:
-            with atomically(folder / SCORES) as path, path.open("wb") as file:
-                np.savez(file, **trained.scores)  # type: ignore[arg-type]
+        for file_name, arrays in trained.scores.items():
+            write_npz(folder / file_name, arrays)
         for file_name, file_content in trained.files.items():
             write_json(folder / file_name, file_content, indent=None)
         write_csv(folder / "results.csv", {name: trained.record.result})

@@ -24,6 +24,7 @@ from reelmill.utils.files import user_path
 from reelmill.utils.progress import say
 from reelmill.weights.hub import ModelFolder
 from reelmill.weights.local import WeightsFile
+from reelmill.weights.tables import PINNED, SampleTable
 from reelmill.workspace.keys import Recipes
 from reelmill.workspace.reader import Features, StageStreams
 
@@ -94,6 +95,8 @@ def _config_for(
             if isinstance(weights, WeightsFile | ModelFolder):
                 setting = next(key for key, value in stage.operator if value == weights.label)
                 changes[setting] = _find_weights(saved.folder, weights.path)
+            elif isinstance(weights, SampleTable):
+                identities[weights.label] = extraction.weights[name][role] | {PINNED: True}
             else:
                 identities[weights.label] = extraction.weights[name][role]
         stages[name] = _changed(stage, changes)

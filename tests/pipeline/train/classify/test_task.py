@@ -19,6 +19,7 @@ from reelmill.train.classify import fitting
 from reelmill.train.classify.linear import Samples, fit_logistic
 from reelmill.train.classify.task import ClassificationTask
 from reelmill.train.experiments import predict
+from reelmill.train.results import Wanted
 from reelmill.train.saved.finding import latest_folder
 from tests.project import MOTION_STAGES, Project
 from tests.videos import drifting
@@ -99,10 +100,10 @@ def test_every_method_combines_what_neither_stream_knows_alone_and_the_saved_mod
     shutil.rmtree(sensors.folder)
     for method in ("random_forest", "mfas", "distill"):
         files = [f"{name}={tmp_path / name}" for name in ("ramp", "level")]
-        found = predict(moved, files, method)["predictions"]["s50"]["scores"]
+        found = predict(moved, files, Wanted(method))["predictions"]["s50"]["scores"]
         expected = 100 * scores[f"fusions/{method}/probabilities"][0, scores["ids"] == "s50"][0]
         assert [found[name] for name in scores["classes"]] == pytest.approx(expected, abs=0.05)
-    assert predict(moved, [f"level={tmp_path / 'level'}"], "gate")["predictions"]["s50"]["label"] in (
+    assert predict(moved, [f"level={tmp_path / 'level'}"], Wanted("gate"))["predictions"]["s50"]["label"] in (
         "c2",
         "c3",
     )

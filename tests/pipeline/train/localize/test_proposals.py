@@ -3,7 +3,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelmill.evaluation.segments import temporal_iou
-from reelmill.train.localize.proposals import NMS_SPREAD, propose, soft_nms
+from reelmill.train.localize.proposals import (
+    NMS_SPREAD,
+    best_of,
+    contrasts,
+    outer_inner,
+    runs_above,
+    soft_nms,
+    threshold_spans,
+)
+
+
+def propose(activation, video_score):
+    spans = threshold_spans(activation)
+    return best_of(spans, contrasts(activation, spans, video_score), len(activation))
 
 
 def test_a_long_recording_loses_no_action():
@@ -28,3 +41,15 @@ def test_soft_nms_equals_the_plain_loop(count, seed):
     kept, final = soft_nms(spans, scores)
     assert kept == list(expected)
     assert np.allclose(final, list(expected.values()))
+
+
+def test_proposals_worked_example():
+    signal = np.array([0, 0.2, 1, 1, 0.6, 0.6, 0, 0.8])
+    runs = runs_above(signal, np.array([0.5, 0.9]))
+    assert runs.tolist() == [[2, 4], [2, 6], [7, 8]]
+    assert np.allclose(outer_inner(signal, runs), [1 - 0.4, 0.8 - 0.1, 0.8])
+    kept, scores = soft_nms(runs, np.array([0.6, 0.7, 0.8]))
+    assert kept == [2, 1, 0]
+    assert np.allclose(scores, [0.8, 0.7, 0.6 * np.exp(-0.25 / 0.3)])
+    assert np.allclose(propose(np.repeat([0.0, 1, 0], 10), 1)[0, :2], [10, 20], atol=0.5)
+    assert propose(np.full(7, 0.9), 1)[0, :2].tolist() == [0, 7]
