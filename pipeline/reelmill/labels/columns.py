@@ -20,7 +20,7 @@ YES = ("1", "1.0", "true", "yes", "y")
 NO = ("0", "0.0", "false", "no", "n")
 
 # Larger numbers are dates.
-NUMBER = r"\d{1,8}([.,]\d+)?"
+NUMBER = r"\d{1,8}([.,]\d+)?([eE][-+]?0?[0-7])?"
 CLOCK = r"\d+(:\d\d){1,3}([.,;]\d+)?"
 MOMENT = re.compile(rf"{NUMBER} ?[a-z]{{0,3}}|{CLOCK}")
 SPAN = re.compile(rf"[\[( ]*({NUMBER}|{CLOCK})( ?s)?( ?[-\u2013,;] ?| | to )({NUMBER}|{CLOCK}).*")

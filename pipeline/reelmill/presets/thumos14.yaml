@@ -19,6 +19,7 @@ stages:
 
 # For another project's model instead: `reelmill export wtalc DIR`, or `cola`.
 experiments:
+  # To learn from the annotations' times as well, add `supervision: segments`.
   locate: {task: localize, inputs: [rgb_i3d, flow_i3d], model: auto}
   # To compare with papers that round the truth, add `protocol: {grid_seconds: 0.64}`.
   rpn: {task: localize, inputs: [rgb_i3d, flow_i3d], model: rpn}

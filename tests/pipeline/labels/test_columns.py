@@ -39,6 +39,7 @@ def test_times_under_other_titles_are_used(tmp_path, titles, cells):
     ("titles", "cells", "segment"),
     [
         ("time", "0", (0, 0)),
+        ("time", "6.25E+01", (62.5, 62.5)),
         ("Timestamp (ms)", "62500", (62.5, 62.5)),
         ("frame,fps", "625,10", (62.5, 62.5)),
         ("time,start,end", "1:02.5,,", (62.5, 62.5)),

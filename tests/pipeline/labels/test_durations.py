@@ -15,7 +15,7 @@ def run(project, table, second=2.0):
     [
         "video,duration\na,2\nwalk/b,90",
         "Lengths\n\nFile name;Length (ms)\nA.MP4;2000\nvideos\\walk\\b.avi;90000",
-        "id,n_frames,fps,label\na.npy,50,25,sit\nb.npy,2700,30,walk",
+        "id,n_frames,fps,label\na,50,25,sit\nb,2700,30,walk",
         "video,frames,duration\na,1,0:02\nb,1,1:30",
     ],
 )

@@ -25,6 +25,9 @@ MAX_MIXED_CHANNELS = 16
 MIXING = 0.5
 # A short action's rows count for more, since the mAP counts actions.
 LENGTH_POWER = 0.5
+# Distances start near this share of a long action, and change gently.
+TYPICAL_DISTANCE_SHARE = 0.25
+LOG_DISTANCE_GAIN = 0.25
 MAX_LOG_DISTANCE = 12.0
 # Pseudo-segments have faults, which the detector learns and the first round did not. So both have a say.
 FIRST_ROUND_SHARE = 0.5
@@ -51,7 +54,8 @@ def describe_actions(by_video: Iterable[np.ndarray], classes: int, overlap: bool
         shared_rows += is_active[is_active.sum(axis=1) > 1].sum(axis=0)
     if overlap is None:
         overlap = bool((shared_rows > MIN_OVERLAP_SHARE * own_rows).any())
-    return Actions(math.ceil(np.quantile(np.concatenate(lengths), LONG_ACTION_QUANTILE)), not overlap)
+    long_rows = math.ceil(np.quantile(np.concatenate(lengths), LONG_ACTION_QUANTILE))
+    return Actions(max(long_rows, 1), not overlap)
 
 
 def segment_labels(segments: np.ndarray, moments: np.ndarray, step_rows: float, classes: int) -> np.ndarray:
@@ -63,8 +67,9 @@ def segment_labels(segments: np.ndarray, moments: np.ndarray, step_rows: float, 
     ends = segments[:, 2] + slack
     firsts = np.searchsorted(moments, starts, side="right")
     lasts = np.searchsorted(moments, ends, side="right")
+    shown = np.flatnonzero(firsts < lasts)
     # Where actions of one class overlap, the shorter one wins.
-    for index in np.argsort(starts - ends):
+    for index in shown[np.argsort((starts - ends)[shown])]:
         inside = slice(firsts[index], lasts[index])
         labels[inside, 0, int(segments[index, 0])] = (moments[inside] - starts[index]) / step_rows
         labels[inside, 1, int(segments[index, 0])] = (ends[index] - moments[inside]) / step_rows
@@ -75,14 +80,14 @@ class Detector(Localizer):
     """It is deep enough to see a long action whole. `first_round` found its segments, unless the labels had them."""
 
     def __init__(self, design: LocalizerSpec, actions: Actions, first_round: Localizer | None) -> None:
-        depth = min(max(1, math.ceil(math.log2(actions.rows + 1))), MAX_DEPTH)
+        depth = min(math.ceil(math.log2(actions.rows + 1)), MAX_DEPTH)
         # The last layer is undilated, or neighbouring rows would hardly depend on each other.
         dilations = [2**layer for layer in range(depth)] + [1]
         super().__init__(design, Layers(dilations, [len(dilations)], DROPOUT))
         self.has_background = actions.classes_compete
         # The first round tells rows apart within a video, and this adds what the scene says.
         self.scene_removal = 0.0
-        self.typical_rows = actions.rows / 4
+        self.typical_rows = TYPICAL_DISTANCE_SHARE * actions.rows
         contests = 1 if actions.classes_compete else design.classes
         self.heads = nn.ModuleList(nn.Linear(width, design.classes) for width in self.widths)
         self.rulers = nn.ModuleList(nn.Linear(width, 2 * contests) for width in self.widths)
@@ -102,16 +107,8 @@ class Detector(Localizer):
 
     def loss(self, streams: list[Steps], targets: Tensor) -> Tensor:
         """The last stream holds `segment_labels`."""
-        labels = streams[-1].values
-        # (B, T, contests, classes in each). Where rivals overlap, the shorter action takes the row.
-        lengths = by_contest(labels.sum(dim=2), self.has_background)
-        length, winner = lengths.where(lengths > 0, torch.inf).min(dim=3, keepdim=True)
-        is_action = length.isfinite()
-        distances = by_contest(labels, self.has_background).gather(4, winner[:, :, None].expand(-1, -1, 2, -1, -1))
-        distances = distances[..., 0].mT
-        winner = winner.where(is_action, lengths.shape[3])
-        # (B, T, contests, 1)
-        shares = is_action / length
+        winner, distances, shares = _by_row(streams[-1].values, self.has_background)
+        is_action = shares > 0
         weights = shares**LENGTH_POWER
         weights = (weights * is_action.sum() / weights.sum().clamp(min=1e-6)).where(is_action, 1)
 
@@ -129,15 +126,13 @@ class Detector(Localizer):
 
     def activations(self, branch: int, embedded: Steps) -> Activations:
         rows = by_class(log_probabilities(self.heads[branch](embedded.values), self.has_background)).exp()
-        return Activations(
-            rows, top_mean(rows, embedded.mask, self.design.long_rows), self._distances(branch, embedded)
-        )
+        return Activations(rows, top_mean(rows, embedded.mask, self.design.long_rows))
 
     def forward(self, streams: list[Steps]) -> Activations:
         embedded = self.embed(streams)
-        by_branch = [self.activations(branch, each) for branch, each in enumerate(embedded)]
-        rows = mean_of_branches([each.rows for each in by_branch], embedded)
-        distances = mean_of_branches([each.distances for each in by_branch], embedded)  # type: ignore[misc]
+        branches = list(enumerate(embedded))
+        rows = mean_of_branches([self.activations(*branch).rows for branch in branches], embedded)
+        distances = mean_of_branches([self._distances(*branch) for branch in branches], embedded)
         if self.first_round is not None:
             rows = rows.lerp(self.first_round(streams).rows, FIRST_ROUND_SHARE)
         mask = torch.stack([each.mask for each in embedded]).any(dim=0)
@@ -146,4 +141,18 @@ class Detector(Localizer):
     def _distances(self, branch: int, embedded: Steps) -> Tensor:
         """(B, T, contests, 2), in rows."""
         logs = self.rulers[branch](embedded.values).float().unflatten(2, (-1, 2))
-        return self.typical_rows * (logs / 4).clamp(-MAX_LOG_DISTANCE, MAX_LOG_DISTANCE).exp()
+        return self.typical_rows * (LOG_DISTANCE_GAIN * logs).clamp(-MAX_LOG_DISTANCE, MAX_LOG_DISTANCE).exp()
+
+
+def _by_row(labels: Tensor, classes_compete: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """From (B, T, 2, classes) `segment_labels`, each as (B, T, contests, 1 or 2).
+
+    They are the option that wins the row, the distances to its ends, and the share of that action which the row is.
+    Where rivals overlap, the shorter action wins.
+    """
+    labels = by_contest(labels, classes_compete)
+    lengths = labels.sum(dim=2)
+    length, winner = lengths.where(lengths > 0, torch.inf).min(dim=3, keepdim=True)
+    distances = labels.take_along_dim(winner[:, :, None], dim=4)[..., 0].mT
+    background = lengths.shape[3]
+    return winner.where(length.isfinite(), background), distances, 1 / length

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from reelmill.errors import UserError
 from reelmill.evaluation.segments import temporal_iou
 from reelmill.train.data.steps import Steps
-from reelmill.train.localize import pseudo_segments
+from reelmill.train.localize import pseudo_segments, schedule
 from reelmill.train.localize.detector import Detector, describe_actions, segment_labels
 from reelmill.train.localize.excerpts import Excerpts, RowLabels
 from reelmill.train.localize.finding import Scores, build_first_round, candidates_of, mean_scores, proposals_of
@@ -21,24 +22,6 @@ from reelmill.train.localize.threshold import best_threshold
 from reelmill.train.task import FitContext
 from reelmill.train.trainer import Trainer
 
-UPDATES = 1500
-MIN_EPOCHS = 10
-# With more, a small set is memorised, unless it is so small that it has had hardly any updates.
-MAX_EPOCHS = 60
-FEW_UPDATES = 400
-MAX_EPOCHS_OF_FEW = 150
-# A network's features are learned, and memorised, much sooner.
-WIDE_UPDATES = 500
-MAX_WIDE_EPOCHS = 30
-# With video-level labels, any row can be memorised as the action. Only small weights prevent that.
-WIDE_WEIGHT_DECAY = 8.0
-BATCH_ROWS = 4096
-# Longer videos are thinned. A network's features change slowly and bear that, and raw readings do not.
-MAX_WIDE_ROWS = 750
-MAX_RAW_ROWS = 16_384
-# An excerpt holds several long actions.
-MIN_EXCERPT_ROWS = 512
-ACTIONS_AN_EXCERPT = 4
 STANDARDISING_VIDEOS = 500
 # The ranker and the threshold learn from about this many rows, in this many videos at most.
 REHEARSAL_ROWS = 300_000
@@ -84,6 +67,8 @@ class Rounds:
             rows = self._lengths[index]
             spans = actions[:, 1:] * rows / self._videos.seconds(index)
             in_rows[index] = np.column_stack([actions[:, 0], spans.clip(0, rows)])[spans[:, 0] < rows]
+        if in_rows and not any(map(len, in_rows.values())):
+            raise UserError("All training actions start after their videos end. Give the times in seconds.")
         return in_rows
 
     def _first_round(self, points: ActionsByVideo) -> Localizer:
@@ -95,9 +80,9 @@ class Rounds:
         torch.manual_seed(self._fit.seed)
         localizer = build_first_round(design)
         if design.settings.supervision == "points":
-            self._train(localizer, MIN_EXCERPT_ROWS, labels)
+            self._train(localizer, schedule.excerpt_rows(), labels)
         else:
-            self._train(localizer, MAX_WIDE_ROWS if design.is_wide else MAX_RAW_ROWS)
+            self._train(localizer, schedule.whole_video_rows(design.is_wide))
         return localizer
 
     def _pseudo_segments(self, first_round: Localizer, points: ActionsByVideo) -> ActionsByVideo:
@@ -120,8 +105,7 @@ class Rounds:
         actions = describe_actions(segments.values(), design.classes, design.settings.overlap)
         torch.manual_seed(self._fit.seed)
         detector = Detector(design, actions, None)
-        max_rows = min(max(MIN_EXCERPT_ROWS, ACTIONS_AN_EXCERPT * actions.rows), MAX_RAW_ROWS)
-        self._train(detector, max_rows, labels)
+        self._train(detector, schedule.excerpt_rows(actions.rows), labels)
         detector.first_round = first_round
         return detector
 
@@ -136,12 +120,12 @@ class Rounds:
         def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
             return localizer.loss([stream.to(device) for stream in streams], self._targets[batch])
 
-        excerpts = Excerpts(self._videos, self._samples, self._lengths, max_rows, BATCH_ROWS, row_labels)
+        excerpts = Excerpts(self._videos, self._samples, self._lengths, max_rows, schedule.BATCH_ROWS, row_labels)
         batches = len(excerpts.shuffle(np.random.default_rng(0)))
-        epochs = self._design.settings.epochs or default_epochs(batches, self._design.is_wide)
+        epochs = self._design.settings.epochs or schedule.default_epochs(batches, self._design.is_wide)
         trainer = partial(Trainer, excerpts.shuffle, excerpts.load, loss, epochs)
-        if self._design.is_wide and self._design.settings.supervision == "video":
-            trainer = partial(trainer, weight_decay=WIDE_WEIGHT_DECAY)
+        if self._design.is_wide:
+            trainer = partial(trainer, weight_decay=schedule.WIDE_WEIGHT_DECAYS[self._design.settings.supervision])
         self._curves.append(self._run(localizer, trainer))
 
     def _run(self, model: nn.Module, trainer: Callable[..., Trainer]) -> Tensor:
@@ -182,14 +166,6 @@ class Rounds:
             return nn.functional.binary_cross_entropy_with_logits(ranker(traits[batch], labels[batch]), overlaps[batch])
 
         self._run(ranker, partial(Trainer, shuffle, lambda batches: ([] for _ in batches), loss, 1))
-
-
-def default_epochs(batches: int, is_wide: bool) -> int:
-    """For an epoch of this many batches."""
-    if is_wide:
-        return min(max(round(WIDE_UPDATES / batches), MIN_EPOCHS), MAX_WIDE_EPOCHS)
-    most = min(max(round(FEW_UPDATES / batches), MAX_EPOCHS), MAX_EPOCHS_OF_FEW)
-    return min(max(round(UPDATES / batches), MIN_EPOCHS), most)
 
 
 def _videos(fit: LocalizerFit, context: FitContext) -> Videos:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.train.localize.candidates import TRAITS
+from reelmill.train.localize.proposals import UPSAMPLING
 
 WIDTH = 64
 # Of the log of a length. A class with one training segment, or with equal ones, is not that sure of its length.
@@ -26,7 +27,7 @@ class Ranker(nn.Module):
 
     def begin(self, segments: Tensor) -> None:
         """With all (segments, 3) of the training videos."""
-        log_lengths = (segments[:, 2] - segments[:, 1]).log()
+        log_lengths = (segments[:, 2] - segments[:, 1]).clamp(min=1 / UPSAMPLING).log()
         for label in segments[:, 0].unique().long():
             own = log_lengths[segments[:, 0] == label]
             self.length_means[label] = own.mean()

@@ -21,7 +21,7 @@ def check_supervision(name: str, supervision: str, dataset: Dataset, entries: li
         if timed := len(actions) - len(untimed):
             dataset.notes.append(
                 f"{name} does not use the times of {count(timed, 'training label')}. "
-                f"To learn from them, which finds actions far better, set `supervision: {fullest}`."
+                f"To learn from them, set `supervision: {fullest}`."
             )
     elif untimed:
         lacking = "time" if supervision == "points" else "start and end"

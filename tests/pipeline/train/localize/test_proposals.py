@@ -19,6 +19,10 @@ def propose(activation, video_score):
     return best_of(spans, contrasts(activation, spans, video_score), len(activation))
 
 
+def test_no_activation_gives_no_proposal():
+    assert propose(np.zeros(5), 0.0).shape == (0, 3)
+
+
 def test_a_long_recording_loses_no_action():
     activation = np.tile([0.05] * 6 + [0.9] * 4, 700)
     sure = [row for row in propose(activation, 1.0) if row[2] > 0.6]

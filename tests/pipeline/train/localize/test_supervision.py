@@ -65,6 +65,11 @@ def test_labels_that_do_not_suit_the_setting_are_refused(recordings, times, sett
         train(recordings, labels=write_table(recordings, times), **settings)
 
 
+def test_a_few_instants_among_segments_do_no_harm(recordings):
+    labels = write_table(recordings, lambda start, end: f",{start},{start if start == 11 else end}")
+    assert train(recordings, supervision="segments", labels=labels)["map"]["0.3"] > 80
+
+
 def test_corrected_training_times_are_trained_on(recordings):
     for late in (0, 1):
         labels = write_table(recordings, lambda start, end, late=late: f",{start + late},{end}")
