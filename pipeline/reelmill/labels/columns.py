@@ -220,9 +220,9 @@ def _refuse_unused_times(table: Table, spare: list[int]) -> None:
         is_praat = title.casefold() == "xmin" and "ymin" not in names
         if is_praat or _holds_times(title, table.column(index)[:INSPECTED_CELLS]):
             raise UserError(
-                f'{table.path}: the column "{title}" seems to hold times, but an action needs a start and an end, each '
-                f"in a column, or one `time`. Say which they are, as in {_mapping(title, 'start')}. "
-                "If the labels are of whole videos, make it `ignore`."
+                f'{table.path}: the column "{title}" seems to hold times. If they are starts, set '
+                f"{_mapping(title, 'start')}, and likewise the `end`. If each is one moment of an action, make it "
+                "`time`. If the labels are of whole videos, make it `ignore`."
             )
 
 

@@ -136,7 +136,9 @@ def _parts(
         return next(filter(None, (stream.duration_seconds(sample_id) for stream in streams)), None)
 
     if isinstance(experiment, Localization):
-        overrunning(entries, duration_of)
+        late = overrunning(entries, duration_of)
+        if late and experiment.supervision != "video":
+            notes.append(f"Labels run past the end of {listing(late)}. Training leaves out what lies beyond it.")
         return {}
     timed = [entry for entry in entries if entry.segment]
     if timed and (experiment.is_multi_label or all(entry.is_point for entry in timed)):

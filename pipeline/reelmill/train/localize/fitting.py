@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.errors import UserError
-from reelmill.evaluation.segments import temporal_iou
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize import pseudo_segments, schedule
 from reelmill.train.localize.detector import Detector, describe_actions, segment_labels
@@ -16,6 +15,7 @@ from reelmill.train.localize.excerpts import Excerpts, RowLabels
 from reelmill.train.localize.finding import Scores, build_first_round, candidates_of, mean_scores, proposals_of
 from reelmill.train.localize.localizer import Localizer
 from reelmill.train.localize.points import point_labels
+from reelmill.train.localize.proposals import overlaps_between
 from reelmill.train.localize.sequences import Videos
 from reelmill.train.localize.spec import LocalizerFit
 from reelmill.train.localize.threshold import best_threshold
@@ -66,7 +66,7 @@ class Rounds:
         for index, actions in self._fit.actions.items():
             rows = self._lengths[index]
             spans = actions[:, 1:] * rows / self._videos.seconds(index)
-            in_rows[index] = np.column_stack([actions[:, 0], spans.clip(0, rows)])[spans[:, 0] < rows]
+            in_rows[index] = np.column_stack([actions[:, 0], spans.clip(0, rows)])[spans[:, 0] <= rows]
         if in_rows and not any(map(len, in_rows.values())):
             raise UserError("All training actions start after their videos end. Give the times in seconds.")
         return in_rows
@@ -80,7 +80,7 @@ class Rounds:
         torch.manual_seed(self._fit.seed)
         localizer = build_first_round(design)
         if design.settings.supervision == "points":
-            self._train(localizer, schedule.excerpt_rows(), labels)
+            self._train(localizer, schedule.excerpt_rows(design), labels)
         else:
             self._train(localizer, schedule.whole_video_rows(design.is_wide))
         return localizer
@@ -105,7 +105,7 @@ class Rounds:
         actions = describe_actions(segments.values(), design.classes, design.settings.overlap)
         torch.manual_seed(self._fit.seed)
         detector = Detector(design, actions, None)
-        self._train(detector, schedule.excerpt_rows(actions.rows), labels)
+        self._train(detector, schedule.excerpt_rows(design, actions.rows), labels)
         detector.first_round = first_round
         return detector
 
@@ -150,7 +150,9 @@ class Rounds:
             for label in scores.likely_classes:
                 found = candidates_of(scores, label)
                 own = segments[index][segments[index][:, 0] == label, 1:]
-                best = temporal_iou(found.spans, own).max(axis=1, initial=0).astype(np.float32)
+                touching, _, pair_overlaps = overlaps_between(found.spans, own)
+                best = np.zeros(len(found.spans), np.float32)
+                np.maximum.at(best, touching, pair_overlaps)
                 columns.append((found.traits, np.full(len(best), label), best))
         device = self._context.device
         traits, labels, overlaps = (

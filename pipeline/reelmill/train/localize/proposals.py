@@ -49,12 +49,24 @@ def _overlapping_pairs(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return firsts[by_first], seconds[by_first]
 
 
-def soft_nms(spans: np.ndarray, scores: np.ndarray, limit: int = MIN_PROPOSAL_LIMIT) -> tuple[list[int], np.ndarray]:
-    """The best rows in order, and their scores after each has damped those that overlap it. No score is negative."""
+def overlaps_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first rows, second rows and tIoUs of `_overlapping_pairs`."""
     firsts, seconds = _overlapping_pairs(spans)
     shared = np.minimum(spans[firsts, 1], spans[seconds, 1]) - np.maximum(spans[firsts, 0], spans[seconds, 0])
     lengths = spans[:, 1] - spans[:, 0]
-    overlaps = shared / (lengths[firsts] + lengths[seconds] - shared)
+    return firsts, seconds, shared / (lengths[firsts] + lengths[seconds] - shared)
+
+
+def overlaps_between(spans: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Likewise, for a row of each. A table of all pairs would not fit in memory for a long video."""
+    firsts, seconds, overlaps = overlaps_of(np.concatenate([spans, others]))
+    is_across = (firsts < len(spans)) & (seconds >= len(spans))
+    return firsts[is_across], seconds[is_across] - len(spans), overlaps[is_across]
+
+
+def soft_nms(spans: np.ndarray, scores: np.ndarray, limit: int = MIN_PROPOSAL_LIMIT) -> tuple[list[int], np.ndarray]:
+    """The best rows in order, and their scores after each has damped those that overlap it. No score is negative."""
+    firsts, seconds, overlaps = overlaps_of(spans)
     dampings = np.exp(-(overlaps**2) / NMS_SPREAD)
     offsets = np.searchsorted(firsts, np.arange(len(spans) + 1))
 

@@ -1,5 +1,7 @@
 """How long a round of training is, and how much of a video it takes at once."""
 
+from reelmill.train.localize.spec import LocalizerSpec
+
 UPDATES = 1500
 MIN_EPOCHS = 10
 # With more, a small set is memorised, unless it is so small that it has had hardly any updates.
@@ -32,5 +34,8 @@ def whole_video_rows(is_wide: bool) -> int:
     return MAX_WIDE_ROWS if is_wide else MAX_RAW_ROWS
 
 
-def excerpt_rows(action_rows: int = 0) -> int:
+def excerpt_rows(design: LocalizerSpec, action_rows: int = 0) -> int:
+    # A skeleton is centred and scaled by all that is shown of it, which must be as much as in a prediction.
+    if any(spec.form == "skeleton" for spec in design.inputs):
+        return MAX_RAW_ROWS
     return min(max(MIN_EXCERPT_ROWS, ACTIONS_AN_EXCERPT * action_rows), MAX_RAW_ROWS)

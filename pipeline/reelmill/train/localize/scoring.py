@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reelmill.config.schema import Protocol
+from reelmill.errors import count
 from reelmill.evaluation.frames import Curves, score_frames, score_points
 from reelmill.evaluation.mean_ap import evaluate, excluded_videos
 from reelmill.evaluation.segments import Segment
@@ -27,7 +28,7 @@ class Tested(NamedTuple):
 def has_segments(truth: list[Entry]) -> bool:
     """Rather than points, or no times at all."""
     timed = [entry for entry in truth if entry.segment]
-    return sum(entry.is_point for entry in timed) < len(timed) / 2
+    return bool(timed) and sum(entry.is_point for entry in timed) <= len(timed) / 2
 
 
 def score_seeds(
@@ -35,8 +36,10 @@ def score_seeds(
 ) -> tuple[LocalizationFigures, list[str]]:
     """Also what the user should know of them."""
     figures: Any = {"map": {}, "map_average": None}
+    points = [entry for entry in truth if entry.is_point]
     if not has_segments(truth):
-        figures |= _means([score_points(tested.curves, truth, classes) for tested in by_seed])
+        score = score_points if any(entry.label for entry in truth) else score_frames
+        figures |= _means([score(tested.curves, points, classes) for tested in by_seed])
         return figures, ["The test videos have no segments, so there is no mAP."]
     excluded = excluded_videos(truth, protocol)
     scores = []
@@ -50,6 +53,8 @@ def score_seeds(
     figures |= _means(scores)
     for name in SPREADS.keys() & scores[0].keys():
         figures[SPREADS[name]] = round(float(np.std([own[name] for own in scores])), 2)
+    if points:
+        notes.append(f"The test labels have {count(len(points), 'single moment')}, which no segment can match.")
     return figures, notes
 
 

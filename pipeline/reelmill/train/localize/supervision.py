@@ -34,6 +34,11 @@ def check_supervision(name: str, supervision: str, dataset: Dataset, entries: li
             f'{points[0].place}: "{points[0].label}" is a single moment, as most training labels are. '
             "Set `supervision: points`, or give each action a start and a later end."
         )
+    elif supervision == "segments" and points:
+        dataset.notes.append(
+            f"{name} learns {count(len(points), 'single moment')}, as at {points[0].place}, as actions of one row. "
+            "Give each a start and a later end."
+        )
 
 
 def _check_teachable(name: str, dataset: Dataset, better: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reelmill.evaluation.segments import temporal_iou
+from reelmill.train.localize.proposals import overlaps_between
 
 # For showing the segments of a saved model that has no threshold of its own.
 USUAL_THRESHOLD = 0.25
@@ -25,6 +25,10 @@ def best_threshold(proposals: list[np.ndarray], segments: list[np.ndarray]) -> f
 
 def _hit_scores(proposals: np.ndarray, segments: np.ndarray) -> np.ndarray:
     """(segments,): the score of the best proposal that finds each, or 0."""
-    finds = temporal_iou(segments[:, 1:], proposals[:, 1:3]) >= MIN_OVERLAP
-    finds &= segments[:, :1] == proposals[:, 0]
-    return (finds * proposals[:, 3]).max(axis=1, initial=0)
+    scores = np.zeros(len(segments))
+    for label in np.unique(segments[:, 0]):
+        true = np.flatnonzero(segments[:, 0] == label)
+        own = proposals[proposals[:, 0] == label]
+        found, finders, overlaps = overlaps_between(segments[true, 1:], own[:, 1:3])
+        np.maximum.at(scores, true[found], own[finders, 3] * (overlaps >= MIN_OVERLAP))
+    return scores

@@ -92,11 +92,11 @@ def _config_for(
     for name, stage in stages.items():
         changes: dict[str, object] = {"path": paths[name]} if name in paths else {}
         for role, weights in stage.operator.find_weights(origin).items():
-            if isinstance(weights, WeightsFile | ModelFolder):
+            if isinstance(weights, WeightsFile | ModelFolder | SampleTable):
                 setting = next(key for key, value in stage.operator if value == weights.label)
-                changes[setting] = _find_weights(saved.folder, weights.path)
-            elif isinstance(weights, SampleTable):
-                identities[weights.label] = extraction.weights[name][role] | {PINNED: True}
+                changes[setting] = path = _find_file(saved.folder, weights)
+                if isinstance(weights, SampleTable):
+                    identities[path] = extraction.weights[name][role] | {PINNED: True}
             else:
                 identities[weights.label] = extraction.weights[name][role]
         stages[name] = _changed(stage, changes)
@@ -119,10 +119,13 @@ def _changed(stage: Stage, settings: dict[str, object]) -> Stage:
     return replace(stage, operator=stage.operator.model_copy(update=settings))
 
 
-def _find_weights(folder: Path, trained_with: Path) -> str:
+def _find_file(folder: Path, weights: WeightsFile | ModelFolder | SampleTable) -> str:
+    trained_with = weights.path
     for candidate in (folder / trained_with.name, trained_with):
         if candidate.exists():
             return str(candidate.absolute())
+    if isinstance(weights, SampleTable):
+        raise UserError(f"The model needs the table {trained_with.name}, with the new samples. Put it into {folder}.")
     raise UserError(f"The model was trained with the weights {trained_with.name}. Copy them into {folder}.")
 
 

@@ -8,6 +8,7 @@ from reelmill.train.localize.proposals import (
     best_of,
     contrasts,
     outer_inner,
+    overlaps_between,
     runs_above,
     soft_nms,
     threshold_spans,
@@ -57,3 +58,12 @@ def test_proposals_worked_example():
     assert np.allclose(scores, [0.8, 0.7, 0.6 * np.exp(-0.25 / 0.3)])
     assert np.allclose(propose(np.repeat([0.0, 1, 0], 10), 1)[0, :2], [10, 20], atol=0.5)
     assert propose(np.full(7, 0.9), 1)[0, :2].tolist() == [0, 7]
+
+
+@given(st.integers(0, 12), st.integers(0, 12), st.integers(0, 999))
+def test_the_overlapping_pairs_are_those_of_the_whole_table(count, others, seed):
+    spans = np.random.default_rng(seed).integers(0, 9, (count + others, 2)).cumsum(axis=1)
+    table = np.zeros((count, others))
+    firsts, seconds, overlaps = overlaps_between(spans[:count], spans[count:])
+    table[firsts, seconds] = overlaps
+    assert np.allclose(table, temporal_iou(spans[:count], spans[count:]))

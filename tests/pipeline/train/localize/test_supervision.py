@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,16 @@ def test_labels_that_do_not_suit_the_setting_are_refused(recordings, times, sett
 
 def test_a_few_instants_among_segments_do_no_harm(recordings):
     labels = write_table(recordings, lambda start, end: f",{start},{start if start == 11 else end}")
-    assert train(recordings, supervision="segments", labels=labels)["map"]["0.3"] > 80
+    result = train(recordings, supervision="segments", labels=labels)
+    assert result["map"]["0.3"] > 80
+    assert "as actions of one row" in " ".join(result["notes"])
+
+
+def test_training_labels_past_a_videos_end_are_named(recordings):
+    labels = write_table(recordings, lambda start, end: f",{start},{500 if start == 11 else end}")
+    assert "Labels run past the end of" in " ".join(
+        train(recordings, supervision="points", epochs=1, labels=labels)["notes"]
+    )
 
 
 def test_corrected_training_times_are_trained_on(recordings):
@@ -132,3 +142,7 @@ def test_features_of_one_length_are_timed_by_a_table_that_may_grow(tmp_path):
     table.write_text(table.read_text() + "new.mp4,3200\n")
     found = project.json("predict", "it", "new.npy")["results"]["new"]
     assert found[0]["segment"] == pytest.approx([1000, 1800], abs=60)
+    moved = shutil.move(result["folder"], tmp_path / "a/b/c/moved")
+    assert "Put it into" in project.command("predict", moved, "new.npy", status=2).stderr
+    shutil.move(table, moved)
+    assert project.json("predict", moved, "new.npy")["results"]["new"] == found
