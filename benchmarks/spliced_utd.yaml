@@ -10,5 +10,4 @@ experiments:
   auto: &auto {task: localize, inputs: [skeleton, inertial], seeds: 3}
   rpn: {<<: *auto, model: rpn}
   mil: {<<: *auto, model: mil}
-  points: {<<: *auto, supervision: points}
   segments: {<<: *auto, supervision: segments}
