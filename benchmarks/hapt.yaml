@@ -3,7 +3,7 @@ store: features
 
 stages:
   imu: {op: arrays, path: data/hapt/imu.npz, rate: 50}
-  # Every whole recording has every class, so video-level labels are of pieces of 40 seconds.
+  # Most classes are in every whole recording, so video-level labels are of pieces of 40 seconds.
   pieces: {op: arrays, path: data/hapt_clips/imu.npz, rate: 50}
 
 experiments:

@@ -119,7 +119,7 @@ def test_a_localisers_pages_show_its_results(project):
         database[f"r{number}"] = {"subset": "train" if number < 32 else "test", "annotations": annotations}
     np.savez(project.folder / "a.npz", **rows)
     (project.folder / "labels.json").write_text(json.dumps({"database": database}))
-    experiments = {"it": {"task": "localize", "inputs": "a", "epochs": 25}}
+    experiments = {"it": {"task": "localize", "inputs": "a"}}
     project.configure(
         {"a": {"op": "arrays", "path": "a.npz", "rate": 2}}, labels="labels.json", experiments=experiments
     ).run()
@@ -129,8 +129,9 @@ def test_a_localisers_pages_show_its_results(project):
         assert sorted(page.locator("#classes .text").all_inner_texts()) == [HOSTILE, "hop"]
         assert f"50% of the videos of hop also show {HOSTILE}" in page.locator("#graph title").all_text_contents()
         assert page.locator("#mistakes table").count() == 2
+        assert page.locator("#frames th").first.inner_text() == "AUC"
     with opened(api.view("r34")) as page:
-        assert page.locator(".class").all_inner_texts() == ["hop", HOSTILE]
+        assert page.locator(".class").all_inner_texts() == ["any action", "hop", HOSTILE]
         whole, true, found = (page.locator(each).first.bounding_box() for each in ("#over", ".true", ".predicted"))
         assert (true["x"] - whole["x"], true["width"]) == pytest.approx(
             (0.1 * whole["width"], 0.2 * whole["width"]), abs=2

@@ -27,16 +27,16 @@ class Auto(Localizer):
         for head, each in zip(self.heads, embedded, strict=True):
             by_branch.append(log_probabilities(head(each.values), design.classes_compete))
         consensus = mean_of_branches([contests.detach().exp() for contests in by_branch], embedded)
-        claims = self.claims(streams, targets)
+        allowed = self.allowed(streams, targets)
         total = torch.zeros((), device=targets.device)
         for contests, each in zip(by_branch, embedded, strict=True):
-            strays = stray_loss(contests, each, claims, settings.coverage, design.is_wide)
+            strays = stray_loss(contests, each, allowed, self)
             dissent = each.holding((contests.exp() - consensus).square().flatten(2)).mean().sum(dim=1).mean()
             total = total + settings.suppression * strays + AGREEMENT_SCALE * settings.agreement * dissent
             total = total + self.evidence(by_class(contests), each, streams, targets)
         return total
 
-    def claims(self, streams: list[Steps], targets: Tensor) -> Tensor:
+    def allowed(self, streams: list[Steps], targets: Tensor) -> Tensor:
         """(B, 1 or T, classes): 1 for the classes that a row may be."""
         return targets[:, None]
 

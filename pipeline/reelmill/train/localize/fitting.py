@@ -80,8 +80,14 @@ class Rounds:
         torch.manual_seed(self._fit.seed)
         localizer = build_first_round(design)
         if design.settings.supervision == "points":
+            allowed_rows = np.zeros(design.classes)
+            for index in points:
+                moments = np.arange(max(2, self._lengths[index])) + 0.5
+                allowed_rows += labels(index, moments, 1)[:, 0].sum(axis=0)
+            localizer.frequencies[:] = torch.as_tensor(allowed_rows / self._lengths.sum())
             self._train(localizer, schedule.excerpt_rows(design), labels)
         else:
+            localizer.frequencies[:] = self._targets[self._samples].mean(dim=0)
             self._train(localizer, schedule.whole_video_rows(design.is_wide))
         return localizer
 

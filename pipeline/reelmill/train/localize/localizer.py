@@ -55,11 +55,14 @@ class Localizer(nn.Module):
 
     # Whether a row's classes and its background add up to 1.
     has_background = False
+    # (classes,): the share of the training rows at which the labels allow each. It is set before training.
+    frequencies: Tensor
 
     def __init__(self, design: LocalizerSpec, layers: Layers | None = None) -> None:
         super().__init__()
         self.design = design
         self.scene_removal = design.scene_removal
+        self.register_buffer("frequencies", torch.zeros(design.classes), persistent=False)
         layers = layers or layers_seeing([seconds * design.rows_a_second for seconds in design.context_seconds])
         self.prepares = nn.ModuleList(Prepare(spec) for spec in design.inputs)
         indices = list(range(len(design.inputs)))

@@ -34,7 +34,7 @@ def point_labels(points: np.ndarray, moments: np.ndarray, classes: int, classes_
 class FromPoints(Auto):
     """The last stream holds `point_labels`."""
 
-    def claims(self, streams: list[Steps], targets: Tensor) -> Tensor:
+    def allowed(self, streams: list[Steps], targets: Tensor) -> Tensor:
         return streams[-1].values[:, :, 0]
 
     def evidence(self, log_rows: Tensor, embedded: Steps, streams: list[Steps], targets: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from reelmill.config.schema import AutoSettings, RpnSettings
+from reelmill.config.schema import RpnSettings
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.localizer import TOP_SHARE, Activations, Localizer, shared_out, top_mean
 from reelmill.train.localize.spec import LocalizerSpec
@@ -116,7 +116,7 @@ class Rpn(Localizer):
 
     def _suppression(self, similarity: Tensor, embedded: Steps, targets: Tensor) -> Tensor:
         contests = similarity.float().log_softmax(dim=2)[:, :, None]
-        strays = stray_loss(contests, embedded, targets[:, None], AutoSettings().coverage, self.design.is_wide)
+        strays = stray_loss(contests, embedded, targets[:, None], self)
         evidence = evidence_loss(contests[:, :, 0, :-1].exp(), embedded, targets, rows_add_up=True)
         return SUPPRESSION_SCALE * self.settings.suppression * (strays + evidence)
 

@@ -111,6 +111,22 @@ def test_an_action_within_another_is_found_with_it(tmp_path):
     assert np.load(Path(result["folder"], "rows-0.npz"))["v39"].min(axis=1).max() > 0.8
 
 
+@pytest.mark.parametrize("supervision", ["points", "video"])
+def test_a_class_that_nearly_every_video_has_does_not_swallow_the_background(tmp_path, supervision):
+    random = np.random.default_rng(0)
+    arrays = {f"v{number}": random.normal(0, 0.3, (60, 3)) for number in range(48)}
+    lines = []
+    for number, (name, rows) in enumerate(arrays.items()):
+        start = random.integers(2, 24)
+        is_empty = supervision == "video" and number % 6 == 0
+        rows[2 * start : 2 * start + 10, 0] += 0 if is_empty else 2
+        action = ",," if is_empty else f"hop,{start},{start + 5}"
+        lines.append(f"{name},{action},{'train' if number < 36 else 'test'}")
+    _, result = trained_on(tmp_path, arrays, lines, {"rate": 2}, supervision=supervision, epochs=None)
+    assert result["map"]["0.5"] > 90
+    assert result["frame_accuracy"] > 85
+
+
 def test_a_vibration_that_averages_to_nothing_within_a_row_is_found(tmp_path):
     random = np.random.default_rng(0)
     arrays = {f"v{number}": random.normal(0, 0.1, (800, 1)) for number in range(24)}
