@@ -164,7 +164,7 @@ class LocalizerSettings(Settings):
 
     @property
     def has_detector(self) -> bool:
-        return self.model == "auto" and (self.auto.second_stage or not self.has_first_round)
+        return self.model == "auto" and self.auto.second_stage
 
 
 class Localization(Experiment, LocalizerSettings):

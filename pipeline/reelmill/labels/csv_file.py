@@ -82,17 +82,20 @@ class SegmentReader:
         """None for a row without times."""
         if not cells.get("start") and not cells.get(self._end_role):
             return None
-        fps = self._fps or rate_in(cells.get("fps", ""))
-        start = read_seconds(cells["start"], place, self._units["start"], fps)
-        end = read_seconds(cells[self._end_role], place, self._units[self._end_role], fps)
+        start = self._seconds(cells, "start", place)
+        end = self._seconds(cells, self._end_role, place)
         return checked_segment(start, end if self._end_role == "end" else start + end, place)
 
     def read_point(self, cells: dict[str, str], place: str) -> tuple[float, float] | None:
         """One moment, as a segment of no length."""
         if not cells.get("time"):
             return None
-        seconds = read_seconds(cells["time"], place, self._units["time"], self._fps or rate_in(cells.get("fps", "")))
+        seconds = self._seconds(cells, "time", place)
         return checked_segment(seconds, seconds, place)
+
+    def _seconds(self, cells: dict[str, str], role: str, place: str) -> float:
+        fps = self._fps or rate_in(cells.get("fps", ""))
+        return read_seconds(cells[role], place, self._units[role], fps)
 
 
 def _with_groups(entries: list[Entry], columns: Columns, reading: Reading) -> list[Entry]:

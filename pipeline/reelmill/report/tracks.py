@@ -68,7 +68,8 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
     design = record.design
     localizers = saved_localizers(saved, record)
     video = Videos([features[spec.name] for spec in design.inputs], design, [sample_id])[0]
-    rows, found = find_actions(localizers, video)
+    curves, found = find_actions(localizers, video)
+    rows = curves.rows
     found = found[np.argsort(-found[:, 3], kind="stable")]
     shown = found[found[:, 3] >= (record.threshold or USUAL_THRESHOLD)]
     classes = record.classes
@@ -76,7 +77,7 @@ def lanes(config: Config, features: Features, experiment: str, sample_id: str) -
     ranked = [classes[int(number)] for number in (shown if len(shown) else found[:1])[:, 0]]
     # Each point is the highest of its rows, so that thinning hides no short action.
     firsts = np.arange(0, len(rows), len(rows) // (4 * COLUMNS) + 1)
-    seconds = ((firsts + np.diff(firsts, append=len(rows)) / 2) * float(video[0].span[0, 1]) / len(rows)).tolist()
+    seconds = ((firsts + np.diff(firsts, append=len(rows)) / 2) * curves.seconds / len(rows)).tolist()
     peaks = np.maximum.reduceat(rows, firsts)
     result = []
     if len(classes) > 1:

@@ -43,6 +43,11 @@ class Input:
         """Of a prepared step. A skeleton gains its velocities."""
         return 2 * int(np.prod(self.shape)) if self.form == "skeleton" else self.shape[0]
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it is a network's features, and not raw readings."""
+        return self.width > MAX_RAW_WIDTH
+
     def as_sequence(self) -> "Input":
         """Early fusion and distillation need a network, also for a stream that alone gets a linear model."""
         return replace(self, encoder="tcn") if self.encoder in POOLED_ENCODERS else self

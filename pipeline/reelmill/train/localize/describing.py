@@ -9,7 +9,7 @@ import numpy as np
 from reelmill.config.schema import Localization
 from reelmill.errors import UserError, listing
 from reelmill.train.data.dataset import Dataset
-from reelmill.train.data.inputs import INSPECTED_SAMPLES, MAX_RAW_WIDTH, describe
+from reelmill.train.data.inputs import INSPECTED_SAMPLES, describe
 from reelmill.train.localize.spec import LocalizerSpec
 from reelmill.workspace.reader import StageStreams
 
@@ -42,7 +42,7 @@ def describe_localizer(
     rows_a_second = min(max(rates), MAX_ROWS_A_SECOND)
     if not rows_a_second:
         raise UserError(f"{name}: its inputs have one row a sample, so no time to search. Give `arrays` a `rate`.")
-    raw_rates = [rate for rate, spec in zip(rates, inputs, strict=True) if spec.width <= MAX_RAW_WIDTH]
+    raw_rates = [rate for rate, spec in zip(rates, inputs, strict=True) if not spec.is_wide]
     readings_a_row = math.ceil(round(max(raw_rates, default=0) / rows_a_second, 2))
     samples = [sample for stream in starts for sample in stream]
     rows_a_video = _resampled_rows(samples)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from reelmill.config.methods import LOCALIZERS
 from reelmill.errors import UserError
+from reelmill.evaluation.frames import Curves
 from reelmill.evaluation.segments import Segment
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.candidates import candidate_spans, describe
@@ -45,8 +46,7 @@ class Candidates(NamedTuple):
 
 
 class Findings(NamedTuple):
-    # (T, classes + 1), at even steps. The last column is for any action.
-    rows: np.ndarray
+    curves: Curves
     # (segments, 4): the class, the start and end in seconds, and the score.
     segments: np.ndarray
 
@@ -123,8 +123,10 @@ def _ranked(detectors: list[Detector], candidate_traits: np.ndarray, label: int)
 def find_actions(localizers: Sequence[Localizer], video: list[Steps]) -> Findings:
     """The localisers' scores are averaged."""
     scores = mean_scores(localizers, video)
-    seconds_a_row = float(video[0].span[0, 1]) / len(scores.rows)
+    seconds = float(video[0].span[0, 1])
+    seconds_a_row = seconds / len(scores.rows)
     segments = proposals_of(localizers, scores) * (1, seconds_a_row, seconds_a_row, 1)
     add_up = all(localizer.has_background for localizer in localizers)
     any_action = scores.rows.sum(axis=1) if add_up else scores.rows.max(axis=1)
-    return Findings(np.column_stack([scores.rows, any_action]).clip(0, 1), segments)
+    rows = np.column_stack([scores.rows, any_action]).clip(0, 1)
+    return Findings(Curves(rows, seconds), segments)

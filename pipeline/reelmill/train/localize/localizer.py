@@ -83,7 +83,7 @@ class Localizer(nn.Module):
         prepared = []
         for prepare, stream, spec in zip(self.prepares, streams, self.design.inputs, strict=False):
             stream = prepare(stream)
-            if spec.width > MAX_RAW_WIDTH:
+            if spec.is_wide and self.scene_removal:
                 stream = stream.holding(stream.values - self.scene_removal * stream.mean()[:, None])
             prepared.append(stream)
         return prepared

@@ -32,7 +32,7 @@ def predict_segments(saved: SavedExperiment, files: NewFiles, wanted: Wanted) ->
             found = find_actions(localizers, videos[index])
             segments += found.as_segments(sample_id, record.classes)
             if wanted.rows:
-                rows[sample_id] = found.rows
+                rows[sample_id] = found.curves.rows
     if record.threshold and not wanted.all_segments:
         segments = [segment for segment in segments if segment.score >= record.threshold]
     result: PredictedSegments = {

@@ -8,7 +8,7 @@ import numpy as np
 
 from reelmill.config.schema import LocalizerSettings
 from reelmill.train.data.dataset import Dataset
-from reelmill.train.data.inputs import MAX_RAW_WIDTH, Input
+from reelmill.train.data.inputs import Input
 from reelmill.train.task import TRAINING_VERSION, FitContext
 from reelmill.utils.files import json_digest
 
@@ -46,7 +46,7 @@ class LocalizerSpec:
     @property
     def is_wide(self) -> bool:
         """A network's features are wide enough to memorise single rows by, and so get other defaults."""
-        return any(spec.width > MAX_RAW_WIDTH for spec in self.inputs)
+        return any(spec.is_wide for spec in self.inputs)
 
     @property
     def smooth_rows(self) -> int:
@@ -59,7 +59,7 @@ class LocalizerSpec:
     @property
     def readings(self) -> list[int]:
         """Of each input, in one row."""
-        return [1 if spec.width > MAX_RAW_WIDTH else self.readings_a_row for spec in self.inputs]
+        return [1 if spec.is_wide else self.readings_a_row for spec in self.inputs]
 
 
 @dataclass(frozen=True, eq=False)

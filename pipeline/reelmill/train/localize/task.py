@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from reelmill.config import Config
 from reelmill.config.schema import Localization
-from reelmill.evaluation.frames import Curves
 from reelmill.evaluation.mean_ap import evaluate
 from reelmill.evaluation.segments import as_results
 from reelmill.labels.entry import Entry
@@ -115,7 +114,7 @@ class LocalizationTask:
                 for tested, localizer in zip(by_seed, localizers, strict=True):
                     found = find_actions([localizer], video)
                     tested.segments.extend(found.as_segments(sample_id, self.dataset.classes))
-                    tested.curves[sample_id] = Curves(found.rows, float(video[0].span[0, 1]))
+                    tested.curves[sample_id] = found.curves
         return by_seed
 
     def _result(
