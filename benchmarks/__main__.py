@@ -4,13 +4,14 @@ import argparse
 import os
 import platform
 
-from benchmarks import flow, heatmaps, i3d, memory, reading, whole_run
+from benchmarks import dataset, flow, heatmaps, i3d, memory, reading, whole_run
 
 BENCHMARKS = {
     "flow": flow,
     "i3d": i3d,
     "heatmaps": heatmaps,
     "reading": reading,
+    "dataset": dataset,
     "whole_run": whole_run,
     "memory": memory,
 }

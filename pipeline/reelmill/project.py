@@ -150,9 +150,10 @@ class Project:
         from reelmill.report.training import write_report
         from reelmill.train.experiments import train
 
-        results = train(self.config, _flat(experiments), inline)
+        config = self.config
+        results = train(config, _flat(experiments), inline)
         for result in results.values():
-            result["report"] = write_report(Path(result["folder"]))
+            result["report"] = write_report(config, Path(result["folder"]))
         return results
 
     @as_a_guest()
@@ -164,10 +165,13 @@ class Project:
         inline: bool = False,
         all_segments: bool = False,
         rows: bool = False,
+        window_seconds: float | None = None,
+        stride_seconds: float | None = None,
     ) -> "Predictions":
         """`experiment` is a name, or a trained experiment's folder, which needs no config.
 
         A localiser gives the segments above its threshold, or `all_segments`. `rows` adds its scores over time.
+        With `window_seconds`, a classifier slides over each video.
         """
         from reelmill.train.experiments import predict
         from reelmill.train.results import Wanted
@@ -178,9 +182,8 @@ class Project:
         is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
-        return predict(
-            folder, _flat(videos), Wanted(method, all_segments, rows), config.run if config else None, inline
-        )
+        wanted = Wanted(method, all_segments, rows, window_seconds, stride_seconds)
+        return predict(folder, _flat(videos), wanted, config.run if config else None, inline)
 
     @as_a_guest()
     def view(

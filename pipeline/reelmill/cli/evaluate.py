@@ -1,19 +1,11 @@
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import typer
 
 from reelmill import project
 from reelmill.cli.options import AsJson
 from reelmill.cli.output import print_json, print_table
-
-
-class MapRow(NamedTuple):
-    name: str
-    protocol: str
-    by_tiou: dict[str, float]
-    average: float
-    spread: float = 0.0
 
 
 def evaluate(
@@ -44,18 +36,6 @@ def evaluate(
     if as_json:
         print_json(result)
     else:
-        print_maps([MapRow(predictions.name, result["protocol"], result["map"], result["map_average"])])
-
-
-def print_maps(rows: list[MapRow]) -> None:
-    """One table for each protocol, with the protocol below it."""
-    tables: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
-    for row in rows:
-        values = [f"{value:.1f}" for value in row.by_tiou.values()]
-        average = f"{row.average:.1f}"
-        if row.spread:
-            average += f" ± {row.spread:.1f}"
-        tables.setdefault((row.protocol, *row.by_tiou), []).append((row.name, *values, average))
-    for (protocol, *thresholds), lines in tables.items():
-        print_table(("mAP at tIoU", *thresholds, "average"), lines)
-        print(f"Protocol: {protocol}.")
+        scores = [f"{score:.1f}" for score in (*result["map"].values(), result["map_average"])]
+        print_table(("mAP at tIoU", *result["map"], "average"), [(predictions.name, *scores)])
+        print(f"Protocol: {result['protocol']}.")

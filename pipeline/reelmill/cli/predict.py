@@ -10,7 +10,7 @@ from reelmill.project import Project
 from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
-    from reelmill.train.results import PredictedClasses, PredictedSegments
+    from reelmill.train.results import PredictedClasses, PredictedSegments, PredictedWindows, Prediction
 
 SHOWN_CLASSES = 3
 
@@ -27,13 +27,26 @@ def predict(
     rows: Annotated[
         Path | None, typer.Option("--rows", help="Write a localiser's scores over time to this .npz file.")
     ] = None,
+    window_seconds: Annotated[
+        float | None, typer.Option(help="Slide a classifier over each video, in windows of this length.")
+    ] = None,
+    stride_seconds: Annotated[
+        float | None, typer.Option(help="How far a window moves. By default, half of it.")
+    ] = None,
     inline: Inline = False,
     as_json: AsJson = False,
 ) -> None:
     """Extract what a trained experiment needs from new videos, and classify them or find their actions."""
     rows = rows and _checked_for_rows(user_path(rows))
     result = Project(config, overrides).predict(
-        experiment, *videos, method=method, inline=inline, all_segments=all_segments, rows=rows is not None
+        experiment,
+        *videos,
+        method=method,
+        inline=inline,
+        all_segments=all_segments,
+        rows=rows is not None,
+        window_seconds=window_seconds,
+        stride_seconds=stride_seconds,
     )
     if rows:
         _write_rows(rows, cast("PredictedSegments", result))
@@ -41,6 +54,8 @@ def predict(
         print_json(result)
     elif "results" in result:
         _print_segments(cast("PredictedSegments", result), all_segments)
+    elif "windows" in result:
+        _print_windows(cast("PredictedWindows", result))
     else:
         _print_classes(cast("PredictedClasses", result))
     if result["failed"]:
@@ -66,12 +81,24 @@ def _write_rows(path: Path, result: "PredictedSegments") -> None:
 
 
 def _print_classes(result: "PredictedClasses") -> None:
-    rows = []
-    for sample_id, each in result["predictions"].items():
-        scores = [f"{name} {score:.1f}%" for name, score in list(each["scores"].items())[:SHOWN_CLASSES]]
-        rows.append((sample_id, each.get("label") or ", ".join(each["labels"]), ", ".join(scores)))
+    rows = [(sample_id, *_class_cells(each)) for sample_id, each in result["predictions"].items()]
     print_table(("sample", "class", "scores"), rows, text_columns=3)
     print_failures(result["failed"])
+
+
+def _print_windows(result: "PredictedWindows") -> None:
+    rows = []
+    for sample_id, windows in result["windows"].items():
+        for each in windows:
+            rows.append((sample_id, *_class_cells(each), f"{each['start_seconds']:.2f}", f"{each['end_seconds']:.2f}"))
+    print_table(("sample", "class", "scores", "start", "end"), rows, text_columns=3)
+    print("Times are seconds.")
+    print_failures(result["failed"])
+
+
+def _class_cells(prediction: "Prediction") -> tuple[str, str]:
+    scores = [f"{name} {score:.1f}%" for name, score in list(prediction["scores"].items())[:SHOWN_CLASSES]]
+    return prediction.get("label") or ", ".join(prediction["labels"]), ", ".join(scores)
 
 
 def _print_segments(result: "PredictedSegments", all_segments: bool) -> None:

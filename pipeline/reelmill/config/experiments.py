@@ -1,13 +1,14 @@
 """Checking experiments against the stages, and against each other."""
 
+import math
 import re
 from typing import Any
 
 from reelmill.config.methods import EARLY, ENCODERS, FUSIONS, LATE
-from reelmill.config.schema import Classification, Experiment, Localization
+from reelmill.config.schema import MAX_TRIALS, SEARCHED_SETTINGS, Classification, Experiment, Localization
 from reelmill.config.stages import Stage, is_readable
 from reelmill.config.validation import validate
-from reelmill.config.yaml_file import YamlFile
+from reelmill.config.yaml_file import Place, YamlFile
 from reelmill.errors import suggestion, with_all_faults
 from reelmill.utils.split_names import split_name
 
@@ -36,6 +37,25 @@ def _check(file: YamlFile, name: str, experiments: dict[str, Experiment], stages
     ):
         if problem:
             raise file.error(("experiments", name, setting), problem)
+    if isinstance(experiment, Classification):
+        _check_search(file, ("experiments", name, "search"), experiment)
+
+
+def _check_search(file: YamlFile, place: Place, experiment: Classification) -> None:
+    trials = math.prod(map(len, experiment.search.values()))
+    if trials > MAX_TRIALS:
+        raise file.error(place, f"has {trials:,} combinations, and {MAX_TRIALS} is the limit. Try fewer values.")
+    for setting, values in experiment.search.items():
+        if setting not in SEARCHED_SETTINGS:
+            raise file.error((*place, setting), f"cannot be searched. {suggestion(setting, SEARCHED_SETTINGS)}")
+        if getattr(experiment, setting) is not None:
+            raise file.error((*place, setting), "is also set outside `search`. Remove one of them.")
+        if not values:
+            raise file.error((*place, setting), "lists no value. Give it some, or remove it.")
+        for value in values:
+            trial = validate(file, place, Classification, {"inputs": experiment.inputs, setting: value}, "a search")
+            if problem := _encoder_problem(trial):
+                raise file.error((*place, setting), problem)
 
 
 def _read(file: YamlFile, name: str, content: Any) -> Experiment:
@@ -48,7 +68,7 @@ def _read(file: YamlFile, name: str, content: Any) -> Experiment:
 def _is_one_model(experiment: Experiment, stages: dict[str, Stage]) -> bool:
     if not isinstance(experiment, Classification) or set(experiment.inputs) - stages.keys():
         return False
-    return len(experiment.fusion) <= 1 and set(experiment.fusion) <= {*EARLY, "distill"}
+    return len(experiment.fusions) <= 1 and set(experiment.fusions) <= {*EARLY, "distill"}
 
 
 def _inputs_problem(experiment: Experiment, stages: dict[str, Stage], experiments: dict[str, Experiment]) -> str | None:
@@ -67,12 +87,12 @@ def _inputs_problem(experiment: Experiment, stages: dict[str, Stage], experiment
             return (
                 f'names the experiment "{name}", which is not one model of stages. Give that one early method, or none.'
             )
+        elif getattr(experiments[name], "search", None):
+            return f'names the experiment "{name}", which has a `search`. Give that one the values that it found.'
     return None
 
 
 def _fusion_problem(experiment: Classification, stages: dict[str, Stage]) -> str | None:
-    if len(experiment.inputs) > 1 and not experiment.fusion:
-        return f"is missing, and several inputs need it. {suggestion('', ('auto', 'all', 'mean', 'concat'))}"
     for name in experiment.fusion:
         if name not in (*FUSIONS, *SHORTHANDS):
             return f'names no method: "{name}". {suggestion(name, (*SHORTHANDS, *FUSIONS))}'
@@ -95,5 +115,9 @@ def _encoder_problem(experiment: Classification) -> str | None:
 
 
 def _split_problem(experiment: Experiment) -> str | None:
+    if experiment.folds:
+        return (
+            "has no use with `folds`, where each fold is the test once. Remove it." if experiment.test_split else None
+        )
     is_same = split_name(experiment.train_split or "train") == split_name(experiment.test_split or "test")
     return "is the training split. Test on another one." if is_same else None

@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from reelmill.config.experiments import SHORTHANDS, TASKS
 from reelmill.config.methods import ENCODERS, FUSIONS, LOCALIZERS
-from reelmill.config.schema import FileSettings, RunSettings
+from reelmill.config.schema import SEARCHED_SETTINGS, FileSettings, RunSettings
 from reelmill.operators import Consumer, installed_operators
 
 Schema = dict[str, Any]
@@ -38,6 +38,9 @@ def json_schema() -> Schema:
         "fusion": {"anyOf": [fusion, {"type": "array", "items": fusion}]},
         "encoder": {"anyOf": [encoder, {"type": "object", "additionalProperties": encoder}]},
     }
+    classify = tasks["classify"]["properties"]
+    searched = {name: {"type": "array", "items": classify[name]} for name in SEARCHED_SETTINGS}
+    classify["search"] = {"type": "object", "properties": searched, "additionalProperties": False}
     tasks["localize"]["properties"]["model"]["enum"] = list(LOCALIZERS)
     whole = definition(FileSettings)
     section = {"type": ["object", "null"]}

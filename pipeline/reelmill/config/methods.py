@@ -26,6 +26,7 @@ FIXED = {
 }
 LEARNED = {
     "weighted": "reelmill.train.fusion.rules:weighted",
+    "weighted_product": "reelmill.train.fusion.rules:weighted_product",
     "bayes": "reelmill.train.fusion.rules:bayes",
     "dempster_shafer": "reelmill.train.fusion.evidence:dempster_shafer",
     "dempster_shafer_weighted": "reelmill.train.fusion.evidence:dempster_shafer_weighted",
@@ -49,7 +50,17 @@ LATE = FIXED | LEARNED
 
 FUSIONS = (*LATE, "distill", *EARLY)
 # What `fusion: auto` compares, besides each stream alone. An early method costs a network for every fold.
-AUTO_CANDIDATES = ("product", "mean", "weighted", "bayes", "dempster_shafer", "random_forest", "concat", "mmtm")
+AUTO_CANDIDATES = (
+    "product",
+    "mean",
+    "weighted",
+    "weighted_product",
+    "bayes",
+    "dempster_shafer",
+    "random_forest",
+    "concat",
+    "mmtm",
+)
 
 # Localisers: a `Localizer`.
 LOCALIZERS = {

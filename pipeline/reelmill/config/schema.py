@@ -1,5 +1,6 @@
 """The settings of `stages.yaml`, apart from each operator's own."""
 
+from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
@@ -12,7 +13,12 @@ Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is
 
 
 ColumnRole = Literal["video", "label", "group", "split", "start", "end", "duration", "time", "fps", "score", "ignore"]
-ADDED_SETTINGS = {"balance_classes", "supervision", "overlap"}
+# What only a network is trained with.
+NETWORK_SETTINGS = ("epochs", "learning_rate", "batch_size", "weight_decay", "width", "dropout")
+SEARCHED_SETTINGS = (*NETWORK_SETTINGS, "encoder", "steps")
+ADDED_SETTINGS = {"balance_classes", "supervision", "overlap", "folds", "samples", "search", *NETWORK_SETTINGS[1:]}
+MAX_FOLDS = 200
+MAX_TRIALS = 200
 
 
 class FileSettings(Settings):
@@ -48,7 +54,21 @@ class RunSettings(Settings):
     scratch_gigabytes: PositiveFloat = 20.0
 
 
-class Experiment(Settings):
+def _checked_folds(value: Any) -> Any:
+    if value not in (None, "groups") and (type(value) is not int or not 2 <= value <= MAX_FOLDS):
+        raise ValueError(f"should be `groups`, or a number from 2 to {MAX_FOLDS}, not {value!r:.60}")
+    return value
+
+
+class TrainingSettings(Settings):
+    """Each task has its own defaults."""
+
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    weight_decay: float | None = Field(None, ge=0, le=100)
+
+
+class Experiment(TrainingSettings):
     """What all tasks have."""
 
     if TYPE_CHECKING:
@@ -58,11 +78,12 @@ class Experiment(Settings):
 
     inputs: Annotated[OneOrMore, Field(min_length=1)]
     seeds: int = Field(1, ge=1, le=100)
-    epochs: int | None = Field(None, ge=1, le=100_000)
     # Instead of the file's own.
     labels: LocalPaths = []
     train_split: Text | None = None
     test_split: Text | None = None
+    # Cross-validate, instead of testing on one split.
+    folds: Annotated[int | Literal["groups"] | None, BeforeValidator(_checked_folds)] = None
 
     def identity(self) -> dict[str, object]:
         """What names its saved model. A setting that was added later counts only where it is changed."""
@@ -72,6 +93,12 @@ class Experiment(Settings):
     @property
     def is_multi_label(self) -> bool:
         return not isinstance(self, Classification) or self.multi_label
+
+    @property
+    def has_segment_samples(self) -> bool:
+        if not isinstance(self, Classification):
+            return False
+        return self.samples == "segments" if self.samples else not self.multi_label
 
 
 class Classification(Experiment):
@@ -83,6 +110,23 @@ class Classification(Experiment):
     multi_label: bool = False
     # Whether rare classes count as much in training as common ones.
     balance_classes: bool = True
+    # What one sample is, where the labels have times. By default a segment, but a video with `multi_label`.
+    samples: Literal["segments", "videos"] | None = None
+    batch_size: int | None = Field(None, ge=2, le=65_536)
+    # Attention has four heads.
+    width: int | None = Field(None, ge=4, le=4096, multiple_of=4)
+    dropout: float | None = Field(None, ge=0, lt=1)
+    # A setting -> the values to try.
+    search: dict[str, list[Any]] = {}
+
+    @property
+    def fusions(self) -> list[str]:
+        return self.fusion or (["auto"] if len(self.inputs) > 1 else [])
+
+    def trials(self) -> list["Classification"]:
+        """One for each combination of the values in `search`."""
+        combinations = product(*self.search.values())
+        return [self.model_copy(update=dict(zip(self.search, values, strict=True))) for values in combinations]
 
     def encoder_of(self, stream: str) -> str | None:
         return self.encoder.get(stream) if isinstance(self.encoder, dict) else self.encoder
@@ -141,7 +185,7 @@ def _names_a_localizer(name: str) -> str:
     return name
 
 
-class LocalizerSettings(Settings):
+class LocalizerSettings(TrainingSettings):
     """What decides a trained localiser."""
 
     model: Annotated[str, AfterValidator(_names_a_localizer)] = "auto"
@@ -152,7 +196,6 @@ class LocalizerSettings(Settings):
     fusion: Annotated[
         Literal["early", "late"], BeforeValidator(lambda v: {"concat": "early", "mean": "late"}.get(str(v), v))
     ] = "late"
-    epochs: int | None = Field(None, ge=1, le=100_000)
     smooth_seconds: float = Field(1.5, ge=0)
     rpn: RpnSettings = RpnSettings()
     auto: AutoSettings = AutoSettings()

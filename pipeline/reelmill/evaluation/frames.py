@@ -1,7 +1,7 @@
 """Scoring a localiser's curves against the labels, moment by moment."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,26 @@ def score_frames(curves: Mapping[str, Curves], entries: list[Entry], classes: li
     scores["edit"] = float(np.mean([edit_score(found[:, 0], real[:, 0]) for found, real in pairs]))
     scores["f1"] = f1_scores(pairs)
     return scores
+
+
+def weighted_auc(
+    curves: Mapping[str, Curves], entries: list[Entry], classes: list[str], group_of: Mapping[str, int]
+) -> Callable[[np.ndarray], float]:
+    """The frame AUC, as a function of how often each group of videos counts. The moments are sorted only once."""
+    truths = _by_video(entries, classes)
+    videos = [_stretches(own, truths[video]) for video, own in curves.items()]
+    groups = np.repeat([group_of[video] for video in curves], [len(video.seconds) for video in videos])
+    seconds, any_action, _, true = _joined(videos)
+    ranks = np.unique(any_action, return_inverse=True)[1]
+
+    def score(counts: np.ndarray) -> float:
+        weights = counts[groups] * seconds
+        action = np.bincount(ranks, weights * (true >= 0))
+        other = np.bincount(ranks, weights * (true < 0))
+        pairs = action.sum() * other.sum()
+        return 100 * float(action @ (other.cumsum() - other / 2) / pairs) if pairs else 50.0
+
+    return score
 
 
 def score_points(curves: Mapping[str, Curves], entries: list[Entry], classes: list[str]) -> FrameScores:

@@ -1,13 +1,14 @@
 """Scoring predicted segments against the labels, with the protocol stated."""
 
 from collections import defaultdict
-from typing import TypedDict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from reelmill.config.schema import Protocol
 from reelmill.errors import NotFoundError, UserError, count, listing
-from reelmill.evaluation.precision import average_precision, spans_by_video
+from reelmill.evaluation.precision import Ranking, rank, spans_by_video
 from reelmill.evaluation.segments import Segment, temporal_iou
 from reelmill.labels.entry import OVERRUN_SECONDS, Entry
 from reelmill.sources.lookup import SampleLookup
@@ -41,8 +42,36 @@ def describe_protocol(protocol: Protocol, videos: int) -> str:
     return f"{MATCHINGS[protocol.matching]} matching, {times}, {scored}, {AMBIGUOUS_RULES[protocol.ambiguous_rule]}"
 
 
+class Matched(NamedTuple):
+    scores: MapScores
+    # One for each class.
+    rankings: list[Ranking]
+
+
 def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> MapScores:
     """`entries` are the labels of one split. Scores are percentages."""
+    return match(predictions, entries, protocol).scores
+
+
+def weighted_map(rankings: list[Ranking], group_of: Mapping[str, int]) -> Callable[[np.ndarray], float]:
+    """The average mAP, as a function of how often each group of videos counts."""
+    groups = []
+    for ranking in rankings:
+        groups.append(
+            [np.array([group_of[name] for name in names], int) for names in (ranking.videos, ranking.true_videos)]
+        )
+
+    def score(counts: np.ndarray) -> float:
+        precisions = []
+        for ranking, (predicted, true) in zip(rankings, groups, strict=True):
+            if true_weight := counts[true].sum():
+                precisions.append(ranking.average_precision(counts[predicted], true_weight))
+        return 100 * float(np.mean(precisions)) if precisions else 0.0
+
+    return score
+
+
+def match(predictions: list[Segment], entries: list[Entry], protocol: Protocol) -> Matched:
     ids = _ids_by_name(predictions, entries, protocol)
     excluded = {ids[name] for name in protocol.exclude}
     scored_entries = [entry for entry in entries if entry.video not in excluded]
@@ -61,18 +90,22 @@ def evaluate(predictions: list[Segment], entries: list[Entry], protocol: Protoco
         if each.label.casefold() in classes and ids[each.video] not in excluded:
             video = ids[each.video] or each.video
             scored_predictions.append(each._replace(video=video, label=classes[each.label.casefold()]))
-    precisions = _precisions(scored_predictions, truths, ambiguous, protocol)
+    rankings = _rankings(scored_predictions, truths, ambiguous, protocol)
+    precisions = {}
+    for label, ranking in rankings.items():
+        precisions[label] = 100 * ranking.average_precision(np.ones(len(ranking.videos)), len(ranking.true_videos))
 
     means = np.mean(list(precisions.values()), axis=0)
     by_tiou = {f"{tiou:g}": round(float(mean), 2) for tiou, mean in zip(protocol.tiou, means, strict=True)}
     videos = {entry.video for entry in scored_entries if not entry.is_ambiguous}
-    return {
+    scores: MapScores = {
         "map": by_tiou,
         "map_average": round(float(means.mean()), 2),
         "ap_by_class": {label: round(float(values.mean()), 2) for label, values in precisions.items()},
         "protocol": describe_protocol(protocol, len(videos)),
         "notes": _notes(predictions, entries, ids, set(classes), truths),
     }
+    return Matched(scores, list(rankings.values()))
 
 
 def excluded_videos(entries: list[Entry], protocol: Protocol) -> set[str | None]:
@@ -111,10 +144,10 @@ def _check_truths(truths: list[Segment], entries: list[Entry]) -> None:
             )
 
 
-def _precisions(
+def _rankings(
     predictions: list[Segment], truths: list[Segment], ambiguous: list[Segment], protocol: Protocol
-) -> dict[str, np.ndarray]:
-    """By class: (thresholds,) average precisions."""
+) -> dict[str, Ranking]:
+    """By class."""
     touching = _touching(predictions, ambiguous)
     predicted_by_class = defaultdict(list)
     excused = set()
@@ -129,11 +162,10 @@ def _precisions(
     for truth in truths:
         true_by_class[truth.label].append(_in_steps(truth, protocol.grid_seconds, digits=0))
     thresholds = np.array(protocol.tiou)
-    precisions = {}
+    rankings = {}
     for label, true in sorted(true_by_class.items()):
-        predicted = predicted_by_class[label]
-        precisions[label] = 100 * average_precision(predicted, true, thresholds, protocol.matching, excused)
-    return precisions
+        rankings[label] = rank(predicted_by_class[label], true, thresholds, protocol.matching, excused)
+    return rankings
 
 
 def _find(names: SampleLookup, name: str) -> str | None:

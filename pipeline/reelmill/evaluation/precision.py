@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,10 +47,33 @@ def spans_by_video(segments: list[Segment]) -> dict[str, tuple[list[int], np.nda
     return {video: (own, np.array([segments[row][2:4] for row in own])) for video, own in rows.items()}
 
 
-def average_precision(
+class Ranking(NamedTuple):
+    """One class's predictions, by falling score."""
+
+    # (thresholds, predictions) bool.
+    hits: np.ndarray
+    counted: np.ndarray
+    # Each prediction's, and each true segment's.
+    videos: list[str]
+    true_videos: list[str]
+    protocol: str
+
+    def average_precision(self, weights: np.ndarray, true_weight: float) -> np.ndarray:
+        """(thresholds,) in [0, 1]. Each prediction counts as often as its weight says."""
+        precisions = []
+        for hits, counted in zip(self.hits, self.counted, strict=True):
+            found = weights[hits]
+            precision = found.cumsum() / (weights * counted).cumsum()[hits].clip(1)
+            if self.protocol == "activitynet":
+                precision = np.maximum.accumulate(precision[::-1])[::-1]
+            precisions.append(precision @ found / true_weight)
+        return np.array(precisions)
+
+
+def rank(
     predictions: list[Segment], truths: list[Segment], thresholds: np.ndarray, protocol: str, excused: set[Segment]
-) -> np.ndarray:
-    """(thresholds,) in [0, 1]. An `excused` prediction that hits nothing is not counted."""
+) -> Ranking:
+    """An `excused` prediction that hits nothing is not counted."""
     # Of equal scores, the later video and time comes first, whatever the file's order.
     predictions = sorted(predictions, key=lambda each: (each.score, each.video, *each[2:4]), reverse=True)
     hits = np.zeros((len(thresholds), len(predictions)), bool)
@@ -58,7 +82,4 @@ def average_precision(
         if video in true_spans:
             hits[:, rows] = MATCHES[protocol](temporal_iou(spans, true_spans[video][1]), thresholds)
     counted = hits | np.array([each not in excused for each in predictions], bool)
-    precision = hits.cumsum(axis=1) / counted.cumsum(axis=1).clip(1)
-    if protocol == "activitynet":
-        precision = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return (precision * hits).sum(axis=1) / len(truths)
+    return Ranking(hits, counted, [each.video for each in predictions], [each.video for each in truths], protocol)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reelmill.config import Config
 from reelmill.errors import UserError, listing
 from reelmill.exports.selection import Selection
+from reelmill.labels import official_splits
 from reelmill.labels.spans import labelled_parts, overrunning
 from reelmill.train.data.splits import LabelSource, labels_and_splits
 from reelmill.utils.split_names import UNUSED
@@ -62,6 +63,10 @@ def annotate(
     if not label_source.sources and len({sample_id.rpartition("/")[0] for sample_id in ids}) == 1:
         selection.notes.append("There are no labels, so every sample is a test sample without annotations.")
         return Annotations({sample_id: Video("test", "test") for sample_id in ids})
+    (name, sources), *others = official_splits(label_source.sources, selection.config.folder).items()
+    if others:
+        selection.notes.append(f"The labels hold several splits, and this is {name}. For another, name its list.")
+        label_source = label_source._replace(sources=sources)
     labels, own_splits = labels_and_splits(selection.features, streams, label_source, True, selection.notes)
     selection.notes += labels.notes
     found = zip(labels.entries, own_splits.tolist(), strict=True)

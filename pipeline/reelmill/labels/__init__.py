@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from reelmill.labels import activitynet, csv_file, hmdb51, kinetics, ntu, thumos
 from reelmill.labels.class_folders import read_class_folders
 from reelmill.labels.class_names import one_class_each, with_one_spelling
 from reelmill.labels.entry import Entry
+from reelmill.labels.numbered_lists import lists_by_number
 from reelmill.labels.reading import Reading
+from reelmill.labels.spans import as_segment_samples
 from reelmill.labels.splits import check_splits
 from reelmill.sources.lookup import SampleLookup
 from reelmill.utils.files import user_path
@@ -18,6 +21,8 @@ from reelmill.utils.split_names import split_among_words, split_in_name
 
 # Each has `recognises(path)` and `read(path)`. The first that recognises a path reads it. Any other file is a table.
 FORMATS = (ucf101, hmdb51, thumos14, activitynet, kinetics)
+# These come as several splits of the same videos, with the number in their `LIST_NAME`.
+SPLIT_FORMATS = (ucf101, hmdb51)
 
 
 @dataclass(frozen=True)
@@ -60,43 +65,80 @@ def load_labels(
     samples: dict[str, str],
     multi_label: bool = False,
     reading: Reading | None = None,
+    by_segment: bool = False,
 ) -> Labels:
-    """`samples` maps each id to its file's name. Without `sources`, folder names are the classes."""
+    """`samples` maps each id to its file's name. Without `sources`, folder names are the classes.
+
+    With `by_segment`, each of a video's segments is a sample.
+    """
     reading = reading or Reading()
     entries = read_entries(sources, folder, samples, multi_label, reading)
     lookup = SampleLookup(samples.items())
-    matched: dict[str, Entry] = {}
-    labels = Labels([], {}, [], [], reading.notes)
+    everything = []
+    matched = []
+    unmatched = []
     for entry in entries:
         if not multi_label and (not entry.label or re.search("[;|]", entry.label)):
             problem = "holds several classes" if entry.label else "is empty"
             raise UserError(f"{entry.place}: the label {problem}. Give it one class, or set `multi_label: true`.")
-        try:
-            sample_id = lookup.find(entry.video)
-            if sample_id and entry.cut:
-                # The times in its name say that it is cut already.
-                entry = replace(entry, cut=None)
-            sample_id = sample_id or (entry.alias and lookup.find(entry.alias))
-        except NotFoundError as error:
-            raise UserError(f"{entry.place}: {error}") from None
-        labels.everything.append(replace(entry, video=sample_id or entry.video))
-        if entry.is_ambiguous:
-            continue
-        if not sample_id:
-            labels.unmatched.append(entry)
-            continue
-        first = matched.setdefault(sample_id, replace(entry, video=sample_id))
-        if (first.group, first.split) != (entry.group, entry.split) or (first.label != entry.label and not multi_label):
-            setting = "task: localize" if entry.segment else "multi_label: true"
-            cure = "Keep one of them" + ("." if first.label == entry.label else f", or set `{setting}`.")
-            raise UserError(f'{entry.place}: "{sample_id}" is listed differently at {first.place}. {cure}')
-        labels.classes.setdefault(sample_id, set()).update({entry.label} - {""})
+        joined = _joined(entry, lookup)
+        everything.append(joined or entry)
+        if joined and not entry.is_ambiguous:
+            matched.append(joined)
+        elif not entry.is_ambiguous:
+            unmatched.append(entry)
     if not matched:
         example = f'It names "{entries[0].video}"' if entries else "It gives no labels"
         raise UserError(
             f'{listing(sources)} names none of the samples. {example}, and a sample\'s id is "{next(iter(samples))}".'
         )
-    return replace(labels, entries=[matched[sample_id] for sample_id in sorted(matched)])
+    if by_segment:
+        matched = as_segment_samples(matched, reading.notes)
+    firsts, classes = _by_sample(matched, multi_label)
+    return Labels(firsts, classes, unmatched, everything, reading.notes)
+
+
+def official_splits(sources: Sequence[str], folder: Path) -> dict[str, tuple[str, ...]]:
+    """By name, the `sources` of each split, where they hold several. Otherwise there is one, without a name."""
+    found: dict[int, Path] = {}
+    for source in sources:
+        lists: dict[int, Path] = {}
+        # Reading it says what is wrong.
+        with suppress(OSError):
+            for each in SPLIT_FORMATS:
+                lists |= lists_by_number(folder / user_path(source), each.LIST_NAME)
+        if not lists:
+            return {"": tuple(sources)}
+        found |= lists
+    if len(found) < 2:
+        return {"": tuple(sources)}
+    return {f"split {number}": (str(found[number]),) for number in sorted(found)}
+
+
+def _joined(entry: Entry, lookup: SampleLookup) -> Entry | None:
+    """Under its sample's id, if it has one."""
+    try:
+        if sample_id := lookup.find(entry.video):
+            # The times in its name say that it is cut already.
+            return replace(entry, video=sample_id, cut=None)
+        sample_id = entry.alias and lookup.find(entry.alias)
+    except NotFoundError as error:
+        raise UserError(f"{entry.place}: {error}") from None
+    return replace(entry, video=sample_id) if sample_id else None
+
+
+def _by_sample(entries: list[Entry], multi_label: bool) -> tuple[list[Entry], dict[str, set[str]]]:
+    """Each sample's first entry, in the order of videos and times, and its classes."""
+    firsts: dict[str, Entry] = {}
+    classes: dict[str, set[str]] = {}
+    for entry in entries:
+        first = firsts.setdefault(entry.sample_id, entry)
+        if (first.group, first.split) != (entry.group, entry.split) or (first.label != entry.label and not multi_label):
+            setting = "task: localize" if entry.is_point else "multi_label: true"
+            cure = "Keep one of them" + ("." if first.label == entry.label else f", or set `{setting}`.")
+            raise UserError(f'{entry.place}: "{entry.sample_id}" is listed differently at {first.place}. {cure}')
+        classes.setdefault(entry.sample_id, set()).update({entry.label} - {""})
+    return sorted(firsts.values(), key=lambda entry: (entry.video, entry.segment or ())), classes
 
 
 def _read_ntu(sources: Sequence[str], folder: Path, sample_ids: Iterable[str], reading: Reading) -> list[Entry]:

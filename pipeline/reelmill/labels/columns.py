@@ -198,7 +198,8 @@ def _find_split(columns: Columns, spare: list[int]) -> None:
         if not {"fold", "kfold", "split", "holdout"}.isdisjoint(title_words(title)):
             raise UserError(
                 f'{table.path}: the column "{title}" seems to divide the samples, but not into train and test. '
-                f"To keep each part on one side of the split, set {_mapping(title, 'group')}. Or make it `ignore`."
+                f"To keep each part on one side of the split, set {_mapping(title, 'group')}; `folds: groups` then "
+                "tests on each part in turn. Or make it `ignore`."
             )
 
 

@@ -25,6 +25,15 @@ class Entry:
     cut: tuple[float, float] | None = None
     # A table may name a person and a session, say, or several people in one video.
     other_groups: frozenset[str] = frozenset()
+    # Whether its segment is one of several samples in the video.
+    is_own_sample: bool = False
+
+    @property
+    def sample_id(self) -> str:
+        if not self.is_own_sample or not self.segment:
+            return self.video
+        start, end = (round(seconds, 3) for seconds in self.segment)
+        return f"{self.video}@{start:.12g}-{end:.12g}"
 
     @property
     def groups(self) -> frozenset[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from reelmill.errors import listing
 from reelmill.labels.entry import Entry
 from reelmill.sources.catalog import Item
 
@@ -18,8 +19,10 @@ def shared_files(entries: list[Entry], sources: Sequence[Mapping[str, Item]]) ->
     shared = []
     for number, source in enumerate(sources):
         contents = {index: source[entry.video].content for index, entry in enumerate(entries) if entry.video in source}
-        uses = Counter(contents.values())
-        most = max(MAX_COPIES, MAX_COPIED_SHARE * len(contents))
+        # A video's segments are no copies of each other.
+        by_video = {entries[index].video: content for index, content in contents.items()}
+        uses = Counter(by_video.values())
+        most = max(MAX_COPIES, MAX_COPIED_SHARE * len(by_video))
         shared += [(index, (number, content)) for index, content in contents.items() if 1 < uses[content] <= most]
     return shared
 
@@ -39,3 +42,11 @@ def group_numbers(entries: list[Entry], sources: Sequence[Mapping[str, Item]] = 
     links = np.array([(index, firsts.setdefault(tie, index)) for index, tie in ties], int).reshape(-1, 2)
     graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(entries), len(entries)))
     return connected_components(graph, directed=False)[1]
+
+
+def group_names(entries: list[Entry], groups: np.ndarray) -> list[str]:
+    """By number: what the labels call the group, or "" if they name none."""
+    names: list[set[str]] = [set() for _ in range(groups.max() + 1)]
+    for entry, group in zip(entries, groups, strict=True):
+        names[group].update([entry.group] if entry.group else entry.other_groups)
+    return [listing(sorted(own), 3) for own in names]

@@ -7,25 +7,25 @@ from pathlib import Path
 from reelmill.errors import UserError, listing
 from reelmill.labels.class_folders import UCF101_GROUP
 from reelmill.labels.entry import Entry
+from reelmill.labels.numbered_lists import lists_by_number
 from reelmill.utils.tables import numbered_words
 
-LIST_NAME = re.compile(r"(?:train|test)list(\d+)\.txt", re.IGNORECASE)
+LIST_NAME = re.compile(r"(?:train|test)list(?P<number>\d+)\.txt", re.IGNORECASE)
 
 
 def recognises(path: Path) -> bool:
-    return any(LIST_NAME.fullmatch(each.name) for each in (path.iterdir() if path.is_dir() else [path]))
+    return bool(lists_by_number(path, LIST_NAME))
 
 
 def read(path: Path) -> Iterator[Entry]:
     """Either list names its split, and the other is read with it."""
     folder = path if path.is_dir() else path.parent
     files = {each.name.lower(): each for each in folder.iterdir()}
-    numbers = sorted(
-        {match[1] for name in (files if path.is_dir() else [path.name]) if (match := LIST_NAME.fullmatch(name))}
-    )
+    lists = lists_by_number(path, LIST_NAME).values()
+    numbers = sorted(re.sub(r"\D", "", each.name) for each in lists)
     if len(numbers) > 1:
         raise UserError(
-            f"{path} holds the splits {listing(numbers)}. Name one, as in {path / f'trainlist{numbers[0]}.txt'}"
+            f"{path} holds the splits {listing(numbers)}. Name one, as in {folder / f'trainlist{numbers[0]}.txt'}"
         )
     indexed = numbered_words(files["classind.txt"]) if "classind.txt" in files else ()
     number_of = {words[-1].casefold(): words[0] for _, words in indexed}

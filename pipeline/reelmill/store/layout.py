@@ -20,6 +20,7 @@ FILE_NAME = re.compile(r"[0-9a-f]{64}\.(h5|json)")
 # What a file's name gains when it is set aside.
 DAMAGED = ".damaged"
 OUTDATED = ".outdated"
+MAX_TITLE_BYTES = 150
 
 
 def check_format(path: Path, version: int) -> None:
@@ -108,6 +109,14 @@ class Store:
 
     def fit(self, digest: str) -> Path:
         return self.models / "fits" / f"{digest}.safetensors"
+
+    @property
+    def curves(self) -> Path:
+        return self.models / "curves"
+
+    def curve(self, title: str, digest: str) -> Path:
+        plain_title = re.sub(r"[^\w.+-]", "_", title).encode()[:MAX_TITLE_BYTES].decode(errors="ignore")
+        return self.curves / f"{plain_title}-{digest[:8]}.csv"
 
     @property
     def runs(self) -> Path:

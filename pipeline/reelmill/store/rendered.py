@@ -33,6 +33,10 @@ class Rendered:
     def shape(self) -> tuple[int, ...]:
         return (len(self.source), *self._render(slice(0)).shape[1:])
 
+    def overview(self, max_data_bytes: int) -> dict[str, Any]:
+        self.source.preload()
+        return {}
+
     def notes(self, name: str) -> Any:
         return self.recipe if name == "recipe" else self.source.provenance
 

@@ -31,6 +31,9 @@ class Columns(Protocol):
 
     def shape(self) -> tuple[int, ...]: ...
 
+    def overview(self, max_data_bytes: int) -> dict[str, Any]:
+        """Whichever of a `Stream`'s attributes are cheaper to read together."""
+
     def notes(self, name: str) -> Any:
         """The "recipe" or the "provenance"."""
 
@@ -87,6 +90,11 @@ class Stream:
         """What was wrong with a video that `on_damage: keep` let through."""
         return self.provenance["source"].get("damage")
 
+    def preload(self) -> None:
+        """Read the times, and the data if it is short. Opening the file once for each would take longer."""
+        if not self._slices:
+            vars(self).update(self.columns.overview(BLOCK_BYTES))
+
     def between(self, start_seconds: float, end_seconds: float) -> "Stream":
         """The rows that overlap this span."""
         first = np.searchsorted(self.end_seconds, start_seconds, side="right")
@@ -94,6 +102,8 @@ class Stream:
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """The data of these rows, in any order and with repeats. Only the blocks that hold them are read."""
+        if "data" in vars(self):
+            return self.data[rows]
         result = np.empty((len(rows), *self.shape[1:]), self[:0].data.dtype)
         blocks = rows // self._block_rows
         for wanted in (blocks == block for block in np.unique(blocks)):

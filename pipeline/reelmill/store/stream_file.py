@@ -5,6 +5,7 @@ Every read opens the file anew, so it uses h5py's low-level calls: the high-leve
 
 import errno
 import json
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,13 +14,15 @@ from typing import IO, Any
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5f, h5fd, h5p, h5s
+from h5py import h5a, h5d, h5f, h5fd, h5p, h5s, h5t
 
 from reelmill.errors import DamagedStreamError, UnreadableStreamError
 from reelmill.store.layout import check_format
 from reelmill.store.packs import open_file
 from reelmill.store.stream import Stream, rows_within
 from reelmill.streams import dequantise
+
+SECONDS = h5t.NATIVE_DOUBLE
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,18 @@ class StreamFile:
         with _open_id(self.path) as file:
             if column == "valid" and b"valid" not in file:
                 return np.ones(len(rows_within(h5d.open(file, b"data").shape[0], slices)), bool)
-            dataset = h5d.open(file, column.encode())
-            values = _values(dataset, slices)
-            if h5a.exists(dataset, b"int8_bound"):
-                return dequantise(values.astype(np.float32), _number(dataset, b"int8_bound"))
-            return values
+            return _column(h5d.open(file, column.encode()), slices)
+
+    def overview(self, max_data_bytes: int) -> dict[str, Any]:
+        with _open_id(self.path) as file:
+            data = h5d.open(file, b"data")
+            found: dict[str, Any] = {"shape": data.shape}
+            for column in ("start_seconds", "end_seconds"):
+                found[column] = np.empty(data.shape[0])
+                h5d.open(file, column.encode()).read(h5s.create_simple(data.shape[:1]), h5s.ALL, found[column], SECONDS)
+            if 4 * math.prod(data.shape) <= max_data_bytes:
+                found["data"] = _column(data, ())
+            return found
 
     def shape(self) -> tuple[int, ...]:
         with _open_id(self.path) as file:
@@ -81,6 +91,13 @@ def _number(owner: h5f.FileID | h5d.DatasetID, attribute: bytes) -> float:
     value = np.empty(())
     h5a.open(owner, attribute).read(value)
     return float(value)
+
+
+def _column(dataset: h5d.DatasetID, slices: tuple[slice, ...]) -> np.ndarray:
+    values = _values(dataset, slices)
+    if h5a.exists(dataset, b"int8_bound"):
+        return dequantise(values.astype(np.float32), _number(dataset, b"int8_bound"))
+    return values
 
 
 def _values(dataset: h5d.DatasetID, slices: tuple[slice, ...]) -> np.ndarray:

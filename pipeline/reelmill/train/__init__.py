@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reelmill.train.data.batches import FeatureDataset
+    from reelmill.train.data.feature_dataset import FeatureDataset
 
 __all__ = ["FeatureDataset"]
 
@@ -11,6 +11,6 @@ __all__ = ["FeatureDataset"]
 def __getattr__(name: str) -> Any:
     if name != "FeatureDataset":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from reelmill.train.data.batches import FeatureDataset
+    from reelmill.train.data.feature_dataset import FeatureDataset
 
     return FeatureDataset

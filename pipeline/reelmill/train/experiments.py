@@ -1,5 +1,6 @@
 """The life of an experiment, whatever its task: prepare, fit, score, save, and later predict."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from reelmill.train.task import Task, task_called
 from reelmill.utils.progress import say
 from reelmill.workspace.reader import Features
 from reelmill.workspace.usage import record_usage
+
+# Times are given to the millisecond.
+MIN_SECONDS = 0.001
 
 
 def chosen_experiments(config: Config, names: Sequence[str] = ()) -> list[str]:
@@ -43,10 +47,11 @@ def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> di
     record_usage(config, used_keys)
     said: set[str] = set()
     for task in tasks:
-        _say_once(task.dataset.label_notes + task.dataset.notes, said)
+        _say_once(task.study.label_notes + task.study.notes, said)
 
-    fits = [fit for task in tasks if not is_saved(task.folder) for fit in task.fits()]
-    complete(config, fits, inline)
+    unsaved = [task for task in tasks if not is_saved(task.folder)]
+    complete(config, [fit for task in unsaved for fit in task.trial_fits()], inline)
+    complete(config, [fit for task in unsaved for fit in task.fits()], inline)
 
     results = {}
     for task in tasks:
@@ -82,6 +87,12 @@ def predict(
     inline: bool = False,
 ) -> Predictions:
     """The seeds' models are averaged. `paths` are files, folders or globs, or `STAGE=PATH` for one source stage."""
+    wanted = wanted or Wanted()
+    for option, seconds in (("--window-seconds", wanted.window_seconds), ("--stride-seconds", wanted.stride_seconds)):
+        if seconds is not None and not MIN_SECONDS <= seconds < math.inf:
+            raise UserError(f"{option} should be {MIN_SECONDS} or more, not {seconds}.")
+    if wanted.stride_seconds and not wanted.window_seconds:
+        raise UserError("--stride-seconds moves a window. Give --window-seconds too.")
     saved = SavedExperiment(folder)
     files = NewFiles(paths, run or RunSettings(), inline)
-    return task_called(saved.task).predict(saved, files, wanted or Wanted())
+    return task_called(saved.task).predict(saved, files, wanted)

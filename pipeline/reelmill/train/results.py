@@ -1,66 +1,58 @@
 """What training and predicting return. These are plain dictionaries, the same as `--json` prints."""
 
-import csv
-import io
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import NamedTuple, NotRequired, cast
+from typing import NamedTuple, NotRequired
 
 import numpy as np
+from pydantic import JsonValue
 
 # Before Python 3.12, pydantic cannot read the standard library's.
 from typing_extensions import TypedDict
 
 from reelmill.evaluation.frames import FrameScores
 from reelmill.evaluation.segments import ResultFile
-from reelmill.utils.files import atomically
-
-CSV_COLUMNS = (
-    "accuracy",
-    "accuracy_spread",
-    "mean_class_accuracy",
-    "mean_average_precision",
-    "map_average",
-    "map_spread",
-    "validation",
-    "parameters",
-    "seconds",
-    "frame_auc",
-    "frame_auc_within",
-    "frame_accuracy",
-    "edit",
-    "f1@0.1",
-    "f1@0.25",
-    "f1@0.5",
-    "point_accuracy",
-)
-FRAME_TITLES = {
-    "frame_auc": "AUC",
-    "frame_auc_within": "AUC within",
-    "frame_accuracy": "accuracy",
-    "point_accuracy": "accuracy at points",
-    "edit": "edit",
-}
+from reelmill.labels.spans import Span
 
 
-class Costs(TypedDict):
-    seconds: float
-    parameters: int
-
-
-class Figures(Costs):
-    """One method's scores, as percentages and as means over the seeds."""
+class Figures(TypedDict):
+    """One method's scores, as percentages and as means over the seeds. A model of reelmill 0.1 has few of them."""
 
     accuracy: float
+    # The standard deviation over the seeds.
     accuracy_spread: float
+    # [low, high], at 95%.
+    accuracy_interval: NotRequired[list[float]]
+    accuracy_by_fold: NotRequired[dict[str, float]]
     mean_class_accuracy: float
+    balanced_accuracy: NotRequired[float]
+    macro_f1: NotRequired[float]
+    auc: NotRequired[float]
     mean_average_precision: NotRequired[float]
+    # A fusion's points of accuracy over the best single stream, and the paired test of that.
+    gain: NotRequired[float]
+    p_value: NotRequired[float]
     validation: NotRequired[float]
+    validation_loss: NotRequired[float]
     conflict: NotRequired[float]
     uncertainty: NotRequired[float]
+    # The baseline costs nothing.
+    seconds: NotRequired[float]
+    parameters: NotRequired[int]
+
+
+class Trial(TypedDict):
+    # "" for the saved model's search.
+    fold: str
+    method: str
+    settings: dict[str, JsonValue]
+    validation: float
+    validation_loss: float
+    chosen: bool
 
 
 class Coverage(TypedDict):
+    verdict: NotRequired[str]
+    # How it was tested, in words.
+    testing: NotRequired[str]
     # By split.
     samples: dict[str, int]
     # Labelled samples that could not take part.
@@ -72,9 +64,15 @@ class Coverage(TypedDict):
 
 
 class ClassificationResult(Figures, Coverage):
-    """Its own figures are those of `method`, which it predicts with."""
+    """Its own figures are those of `method`, which it predicts with, or of `auto`'s choices in each fold."""
 
     method: str
+    method_by_fold: NotRequired[dict[str, str]]
+    # The accuracy of always naming the commonest training class.
+    baseline: NotRequired[float]
+    baseline_figures: NotRequired[Figures]
+    best_stream: NotRequired[str]
+    trials: NotRequired[list[Trial]]
     streams: dict[str, Figures]
     fusions: dict[str, Figures]
 
@@ -86,17 +84,30 @@ class LocalizationFigures(FrameScores):
     map: dict[str, float]
     map_average: float | None
     map_spread: NotRequired[float]
+    map_interval: NotRequired[list[float]]
+    map_by_fold: NotRequired[dict[str, float]]
     frame_auc_spread: NotRequired[float]
+    frame_auc_interval: NotRequired[list[float]]
     ap_by_class: NotRequired[dict[str, float]]
     protocol: NotRequired[str]
 
 
-class LocalizationResult(LocalizationFigures, Costs, Coverage):
+class LocalizationResult(LocalizationFigures, Coverage):
     model: str
+    seconds: float
+    parameters: int
+    # Of an answer that is the same at all times.
+    baseline_figures: NotRequired[LocalizationFigures]
     supervision: NotRequired[str]
 
 
 Result = ClassificationResult | LocalizationResult
+
+
+class Excerpt(NamedTuple):
+    video: str
+    # None is all of it.
+    span: Span | None
 
 
 class Wanted(NamedTuple):
@@ -107,6 +118,9 @@ class Wanted(NamedTuple):
     # A localiser's.
     all_segments: bool = False
     rows: bool = False
+    # A classifier's sliding window, and how far it moves at a time.
+    window_seconds: float | None = None
+    stride_seconds: float | None = None
 
 
 class Prediction(TypedDict):
@@ -124,6 +138,17 @@ class PredictedClasses(TypedDict):
     failed: dict[str, str]
 
 
+class Window(Prediction):
+    start_seconds: float
+    end_seconds: float
+
+
+class PredictedWindows(TypedDict):
+    # By sample, in the order of time. Windows in which the streams show nothing are left out.
+    windows: dict[str, list[Window]]
+    failed: dict[str, str]
+
+
 class PredictedSegments(ResultFile):
     failed: dict[str, str]
     # Segments that score less are left out, unless all were asked for. A model of reelmill 0.1 has none.
@@ -133,59 +158,4 @@ class PredictedSegments(ResultFile):
     rows: NotRequired[dict[str, np.ndarray]]
 
 
-Predictions = PredictedClasses | PredictedSegments
-
-
-class MethodRow(NamedTuple):
-    # "stream" or "fusion".
-    kind: str
-    name: str
-    figures: Figures
-
-
-def method_rows(result: ClassificationResult) -> list[MethodRow]:
-    """The single streams come first."""
-    streams = [MethodRow("stream", name, figures) for name, figures in result["streams"].items()]
-    fusions = [MethodRow("fusion", name, figures) for name, figures in result["fusions"].items()]
-    return streams + fusions
-
-
-def frame_figures(result: LocalizationResult) -> dict[str, float]:
-    """Those that it has, by their titles in a table."""
-    figures = {title: cast(float, result.get(name)) for name, title in FRAME_TITLES.items() if name in result}
-    return figures | {f"F1@{100 * float(tiou):.0f}": score for tiou, score in result.get("f1", {}).items()}
-
-
-def by_task(results: Mapping[str, Result]) -> tuple[dict[str, ClassificationResult], dict[str, LocalizationResult]]:
-    classifiers = {name: cast(ClassificationResult, each) for name, each in results.items() if "method" in each}
-    localizers = {name: cast(LocalizationResult, each) for name, each in results.items() if "model" in each}
-    return classifiers, localizers
-
-
-def write_csv(path: Path, results: Mapping[str, Result]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["experiment", "kind", "method", *CSV_COLUMNS])
-    for experiment, kind, method, figures in _csv_rows(results):
-        numbers = [figures.get(column, "") for column in CSV_COLUMNS]
-        writer.writerow([_as_text(experiment), kind, _as_text(method), *numbers])
-    with atomically(path) as temporary:
-        temporary.write_bytes(text.getvalue().encode())
-
-
-def _csv_rows(results: Mapping[str, Result]) -> Iterator[tuple[str, str, str, Mapping[str, object]]]:
-    classifiers, localizers = by_task(results)
-    for experiment in results:
-        if experiment in localizers:
-            result = localizers[experiment]
-            f1 = {f"f1@{tiou}": score for tiou, score in result.get("f1", {}).items()}
-            yield experiment, "localiser", result["model"], {**result, **f1}
-        else:
-            for row in method_rows(classifiers[experiment]):
-                yield experiment, row.kind, row.name, row.figures
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that begins like a formula."""
-    is_formula = name.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{name}" if is_formula else name
+Predictions = PredictedClasses | PredictedWindows | PredictedSegments

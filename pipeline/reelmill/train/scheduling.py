@@ -46,6 +46,7 @@ def complete(config: Config, fits: Iterable[Fit], inline: bool) -> None:
     device = Device(allocation.device.name, config.run.threads or 1)
     make_worker = partial(_make_worker, config, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers))
     say(f"Fitting {count(len(missing), 'model')} with {count(allocation.workers, 'worker')} on {device.name}.")
+    say(f"Their learning curves grow in {store.curves}")
     independent = [fit for fit in missing.values() if not fit.parents]
     dependent = [fit for fit in missing.values() if fit.parents]
     waves = [independent, dependent]

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
 from reelmill.config import Config
-from reelmill.train.data.dataset import Dataset
+from reelmill.train.data.dataset import Study
 from reelmill.train.results import Predictions, Wanted
 from reelmill.train.saved.folder import SavedExperiment, Trained
 from reelmill.train.saved.new_samples import NewFiles
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from reelmill.train.data.cache import DataCache
 
 # Raise it when training changes, so that cached fits are not taken for new ones.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 
 # An experiment's `task` -> its `Task`.
 TASKS = {
@@ -59,15 +59,18 @@ class Fit(Protocol):
 
 class Task(Protocol):
     name: str
-    dataset: Dataset
+    study: Study
     # Where it is saved. The name holds a digest of all that decides the result.
     folder: Path
 
     def __init__(self, config: Config, features: Features, name: str) -> None:
         """Prepare: read the labels, look at the streams, and refuse what cannot be trained."""
 
+    def trial_fits(self) -> Sequence[Fit]:
+        """What must be trained to choose its settings."""
+
     def fits(self) -> Sequence[Fit]:
-        """All that must be trained."""
+        """All else that must be trained, once the trials are done."""
 
     def score(self) -> Trained:
         """Test the finished fits, and gather what `save_experiment` writes."""
@@ -78,7 +81,7 @@ class Task(Protocol):
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:
-        """The values for the page `report/templates/<task>.html`."""
+        """The values for the page `report/templates/<task>.html`, with its "record", and "excerpts" to show."""
 
 
 def task_called(name: str) -> type[Task]:

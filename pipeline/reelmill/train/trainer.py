@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from reelmill.train.curves import CurveFile
 from reelmill.train.data.steps import Steps
 from reelmill.utils.files import atomically
 
@@ -43,9 +44,9 @@ def restored(network: Network, tensors: Mapping[str, Tensor] | None) -> Network:
     return network.eval()
 
 
-def in_batches(indices: np.ndarray) -> list[np.ndarray]:
+def in_batches(indices: np.ndarray, size: int = BATCH) -> list[np.ndarray]:
     """Of nearly equal size, since BatchNorm cannot train on a last batch of one."""
-    return np.array_split(indices, -(-len(indices) // BATCH))
+    return np.array_split(indices, max(min(math.ceil(len(indices) / size), len(indices) // 2), 1))
 
 
 @dataclass
@@ -59,17 +60,25 @@ class Trainer:
     epochs: int
     seed: int
     checkpoint: Path
-    weight_decay: float = WEIGHT_DECAY
+    curve_path: Path
+    # None is the default.
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    # Further columns of the curve, from the number of epochs that are done.
+    judge: Callable[[int], Mapping[str, float | None]] = lambda epochs: {}
 
     def run(self, model: nn.Module) -> Tensor:
         """(epochs,): the mean loss of each."""
         device = next(model.parameters()).device.type
         has_bfloat16 = device != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
-        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=self.weight_decay, fused=True)
+        peak_rate = self.learning_rate or LEARNING_RATE
+        weight_decay = WEIGHT_DECAY if self.weight_decay is None else self.weight_decay
+        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=weight_decay, fused=True)
         saved_at = time.monotonic()
-        model.train()
         curve = self._restore(model, optimiser)
+        curve_file = CurveFile(self.curve_path, len(curve))
         for epoch in range(len(curve), self.epochs):
+            model.train()
             random = np.random.default_rng([self.seed, epoch])
             torch.manual_seed(random.integers(2**62))
             # Anew in each epoch, so that a checkpoint need not hold its state.
@@ -78,7 +87,7 @@ class Trainer:
             total = torch.zeros((), device=device)
             for number, (batch, streams) in enumerate(zip(batches, self.load(batches), strict=True), 1):
                 progress = (epoch + number / (len(batches) + 1)) / self.epochs
-                rate = LEARNING_RATE * min(progress / WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
+                rate = peak_rate * min(progress / WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
                 optimiser.param_groups[0]["lr"] = rate
                 with torch.autocast(
                     device, torch.bfloat16 if has_bfloat16 else torch.float16, enabled=device == "cuda"
@@ -90,6 +99,10 @@ class Trainer:
                 scaler.update()
                 total += loss.detach()
             curve = torch.cat([curve, total.cpu()[None] / len(batches)])
+            model.eval()
+            curve_file.add(
+                {"epoch": epoch + 1, "learning_rate": rate, "loss": float(curve[-1]), **self.judge(epoch + 1)}
+            )
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = time.monotonic()
                 self._save(model, optimiser, curve)

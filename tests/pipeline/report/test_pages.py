@@ -1,8 +1,11 @@
+import base64
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -94,16 +97,47 @@ def test_a_classifiers_report_shows_its_results(project):
     experiment = {"inputs": list(stages), "fusion": "mean", "encoder": {"two": "linear"}, "epochs": 9, "seeds": 2}
     project.configure(stages, labels="labels.csv", experiments={"it": experiment}).run()
     with opened(Path(reelmill.Project(project.config).train(inline=True)["it"]["report"])) as page:
-        assert page.locator("#methods .chosen").inner_text().split()[:2] == ["mean", "90.0"]
+        assert page.locator(".results .chosen").inner_text().split()[:2] == ["mean", "90.0"]
+        assert page.locator("#verdict").inner_text().startswith("mean is right on 90.0%")
+        assert page.locator("#roc polyline").count() == page.locator("#precision-recall polyline").count() == 2
+        assert page.locator("#classes tbody tr").first.locator("td").all_inner_texts()[1:4] == ["4", "80.0", "100.0"]
         assert page.locator(".confusion tbody th").all_inner_texts() == sorted(classes)
         assert page.locator(".confusion td").all_inner_texts() == ["4", "", "1", "5"]
         assert page.locator("#mistakes tbody td").first.inner_text() == f"{HOSTILE}39"
         heights = [
-            float(point.split(",")[1]) for point in page.locator("polyline").first.get_attribute("points").split()
+            float(point.split(",")[1])
+            for point in page.locator("#learning polyline").first.get_attribute("points").split()
         ]
-        assert page.locator("polyline").count() == 4
+        assert page.locator("#learning polyline").count() == 4
         assert len(heights) == 9
         assert heights[-1] > heights[0]
+
+
+def test_a_report_shows_the_frames_of_a_mistake_while_the_video_is_at_hand(project):
+    """Each video moves right and then left. One label is wrong, and that half of its video is red."""
+    labels = ["video,label,start,end,subject,split"]
+    for number in range(8):
+        frames = np.concatenate([drifting(10, (step, 0), seed=number) for step in (1, -1)])
+        if number == 7:
+            frames[10:, ..., 1:] //= 4
+        project.add(f"{number}.mp4", frames, fps=10)
+        split = "train" if number < 6 else "test"
+        labels.append(f"{number},right,0,1,s{number},{split}")
+        labels.append(f"{number},{'left' if number < 7 else 'right'},1,2,s{number},{split}")
+    (project.folder / "labels.csv").write_text("\n".join(labels))
+    project.configure(labels="labels.csv", experiments={"it": {"inputs": "motion"}}).run()
+    report = Path(reelmill.Project(project.config).train(inline=True)["it"]["report"])
+    (encoded,) = re.findall(r'data:image/jpeg;base64,([^"]+)', report.read_text())
+    blue, _, red = cv2.imdecode(np.frombuffer(base64.b64decode(encoded), np.uint8), cv2.IMREAD_COLOR).mean(axis=(0, 1))
+    assert red > 2 * blue
+    with opened(report) as page:
+        assert page.locator("#groups tbody tr").first.inner_text().split() == ["s7", "2", "50.0"]
+
+    report.unlink()
+    shutil.rmtree(project.folder / "videos")
+    reelmill.Project(project.config).train(inline=True)
+    assert "7@1-2" in report.read_text()
+    assert "<img" not in report.read_text()
 
 
 def test_a_localisers_pages_show_its_results(project):
@@ -129,7 +163,7 @@ def test_a_localisers_pages_show_its_results(project):
         assert sorted(page.locator("#classes .text").all_inner_texts()) == [HOSTILE, "hop"]
         assert f"50% of the videos of hop also show {HOSTILE}" in page.locator("#graph title").all_text_contents()
         assert page.locator("#mistakes table").count() == 2
-        assert page.locator("#frames th").first.inner_text() == "AUC"
+        assert page.locator(".results").last.locator("th").all_inner_texts()[:2] == ["over time", "AUC"]
     with opened(api.view("r34")) as page:
         assert page.locator(".class").all_inner_texts() == ["any action", "hop", HOSTILE]
         whole, true, found = (page.locator(each).first.bounding_box() for each in ("#over", ".true", ".predicted"))

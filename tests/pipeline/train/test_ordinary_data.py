@@ -35,7 +35,10 @@ def rare_falls(rows):
 
 @pytest.mark.parametrize(("encoder", "rows"), [("linear", 2), ("svm", 2), ("tcn", 8)])
 def test_a_rare_class_is_named(project, encoder, rows):
-    assert train(project, *rare_falls(rows), {"encoder": encoder, "epochs": 4})["accuracy"] > 70
+    assert (
+        train(project, *rare_falls(rows), {"encoder": encoder, "epochs": 4 if encoder == "tcn" else None})["accuracy"]
+        > 70
+    )
 
 
 def test_balancing_can_be_turned_off(project):
@@ -149,7 +152,7 @@ def test_renaming_a_stage_fits_no_new_localiser(project):
 def test_an_lstm_stays_in_float32_under_autocast():
     stream = Steps(torch.ones(1, 3, 128, dtype=torch.bfloat16), torch.ones(1, 3, dtype=bool), torch.tensor([[0, 1.0]]))
     with torch.autocast("cpu", torch.bfloat16):
-        assert Recurrent()(stream).values.dtype == torch.float32
+        assert Recurrent(128)(stream).values.dtype == torch.float32
 
 
 def test_a_copy_of_a_test_sample_is_not_trained_on(project):

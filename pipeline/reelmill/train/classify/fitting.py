@@ -9,36 +9,44 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from reelmill.errors import UserError
+from reelmill.evaluation.classes import main_score
 from reelmill.store.layout import Store
+from reelmill.train.classify.calibration import to_probabilities
 from reelmill.train.classify.fits import ClassifierFit
-from reelmill.train.classify.linear import LinearClassifier, Samples, fit_linear
+from reelmill.train.classify.linear import LinearClassifier
+from reelmill.train.classify.linear_fitting import LinearSearch, Problems
 from reelmill.train.classify.losses import class_loss, output_loss
-from reelmill.train.classify.methods import Model
+from reelmill.train.classify.methods import DROPOUT, Model
 from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
+from reelmill.train.curves import CurveFile
 from reelmill.train.data.balancing import drawn
 from reelmill.train.data.batches import Batches
 from reelmill.train.data.folds import grouped_folds
 from reelmill.train.data.preparing import crop_together
 from reelmill.train.data.steps import Steps
 from reelmill.train.fusion.distill import Distillation
+from reelmill.train.fusion.mismatching import mismatch_rates, mismatched
 from reelmill.train.task import FitContext
-from reelmill.train.trainer import Load, Trainer, default_epochs, in_batches, restored
+from reelmill.train.trainer import BATCH, Load, Trainer, default_epochs, in_batches, restored
 
 # Of a single stream's epochs. These models start from the single streams' networks.
 FUSED_EPOCH_SHARE = 0.5
 ENOUGH_SAMPLES = 4000
 SEARCH_FOLDS = 3
+# The curve has about this many scores of held-out samples.
+VALIDATIONS = 10
 
 
 def build_classifier(model: Model, classes: int, state: Mapping[str, Tensor] | None = None) -> nn.Module:
     """`state` is a fit's tensors."""
+    dropout = DROPOUT if model.dropout is None else model.dropout
     network: nn.Module
     if model.is_linear:
         network = LinearClassifier(model.inputs, classes)
     elif model.fusion in (None, "distill"):
-        network = StreamNetwork(model.inputs[0], classes)
+        network = StreamNetwork(model.inputs[0], classes, dropout)
     else:
-        network = FusedNetwork(model.inputs, str(model.fusion), classes)
+        network = FusedNetwork(model.inputs, str(model.fusion), classes, dropout)
     return restored(network, state)
 
 
@@ -61,20 +69,22 @@ def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, 
     network = build_classifier(fit.model, len(dataset.classes)).to(context.device)
     logits = torch.full((len(targets), len(dataset.classes)), torch.nan)
     held_out = logits.clone()
-    if isinstance(network, LinearClassifier):
-        held_out, curve = _fit_linear(fit, network, load, targets)
-    else:
-        curve = _fit_network(fit, network, load, targets, context.store)
-        held = dataset.indices("validation") if fit.fold is None else fit.folds[fit.fold][1]
-        if len(held):
-            held_out[held] = logits_of(network, load(in_batches(held)))
-    if fit.fold is None:
-        test = dataset.indices("test")
+    with context.store.writing():
+        if isinstance(network, LinearClassifier):
+            held_out, curve = _fit_linear(fit, network, load, targets, context.store)
+        else:
+            curve = _fit_network(fit, network, load, targets, context.store)
+    if fit.is_network and len(fit.held_samples):
+        held_out[fit.held_samples] = logits_of(network, load(in_batches(fit.held_samples)))
+    test = dataset.indices("test")
+    if fit.fold is None and len(test):
         logits[test] = logits_of(network, load(in_batches(test)))
     return network, {"logits": logits, "held_out": held_out, "curve": curve}
 
 
-def _fit_linear(fit: ClassifierFit, network: LinearClassifier, load: Load, targets: Tensor) -> tuple[Tensor, Tensor]:
+def _fit_linear(
+    fit: ClassifierFit, network: LinearClassifier, load: Load, targets: Tensor, store: Store
+) -> tuple[Tensor, Tensor]:
     for index, prepare in enumerate(network.prepares):
         prepare.fit(batch[index] for batch in load(_some(fit.training_samples)))  # type: ignore[operator]
     everything = in_batches(np.arange(len(targets)))
@@ -87,22 +97,25 @@ def _fit_linear(fit: ClassifierFit, network: LinearClassifier, load: Load, targe
     if not folds:
         raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
     weights = np.ones(len(targets)) if fit.dataset.weights is None else fit.dataset.weights
-    samples = Samples(summaries, targets, torch.as_tensor(weights).to(summaries))
-    return fit_linear(network, fit.model.inputs[0].encoder, samples, folds)
+    samples = Problems(summaries, targets, torch.as_tensor(weights).to(summaries)[None])
+    search = LinearSearch(network, fit.model.inputs[0].encoder, samples, folds)
+    return search.run(fit.training_samples, CurveFile(store.curve(fit.title, fit.digest)))
 
 
 def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Tensor, store: Store) -> Tensor:
     samples = fit.training_samples
     epochs = fit.model.epochs or default_epochs(len(samples))
     parents = []
-    for parent_fit in fit.parents:
+    for parent_fit in fit.stream_fits:
         state = load_file(store.fit(parent_fit.digest))
         parents.append(build_classifier(parent_fit.model, len(fit.dataset.classes), state).to(targets.device))
     trainee = network
+    rates = []
     if isinstance(network, FusedNetwork):
         for branch, parent in zip(network.branches, parents, strict=True):
             branch.load_state_dict(parent.state_dict())
         _search_architecture(fit, network, load, targets)
+        rates = mismatch_rates([_held_out_score(single, store) for single in fit.single_fits])
         epochs = max(1, round(FUSED_EPOCH_SHARE * epochs))
     elif parents:
         network.load_state_dict(parents[0].state_dict())
@@ -112,14 +125,53 @@ def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Te
         network.prepare.fit(batch[0] for batch in load(_some(samples)))
 
     def shuffle(random: np.random.Generator) -> list[np.ndarray]:
-        return in_batches(drawn(samples, fit.dataset.weights, random))
+        return in_batches(drawn(samples, fit.dataset.weights, random), fit.model.batch_size or BATCH)
 
     def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
-        return output_loss(trainee(crop_together(streams)), targets[batch])
+        side_targets: list[Tensor] = []
+        if rates:
+            streams, side_targets = mismatched(streams, targets[batch], rates)
+        return output_loss(trainee(crop_together(streams)), targets[batch], side_targets)
 
-    checkpoint = store.fit(fit.digest).with_suffix(".partial")
-    with store.writing():
-        return Trainer(shuffle, load, loss, epochs, fit.seed, checkpoint).run(trainee)
+    trainer = Trainer(
+        shuffle=shuffle,
+        load=load,
+        loss=loss,
+        epochs=epochs,
+        seed=fit.seed,
+        checkpoint=store.fit(fit.digest).with_suffix(".partial"),
+        curve_path=store.curve(fit.title, fit.digest),
+        learning_rate=fit.model.learning_rate,
+        weight_decay=fit.model.weight_decay,
+        judge=partial(_validation_columns, fit, network, load, epochs),
+    )
+    return trainer.run(trainee)
+
+
+def _held_out_score(fit: ClassifierFit, store: Store) -> float:
+    """On the samples that have the stream."""
+    logits = fit.held_logits(store)
+    held = fit.dataset.balanced(np.flatnonzero(~np.isnan(logits[:, 0])))
+    targets = fit.dataset.targets[held]
+    return main_score(to_probabilities(logits[held], targets.ndim == 2), targets)
+
+
+def _validation_columns(
+    fit: ClassifierFit, network: nn.Module, load: Load, epochs: int, done: int
+) -> dict[str, float | None]:
+    """For the user to watch. Nothing is chosen by them."""
+    held = fit.held_samples[fit.dataset.has_any(fit.model.used_inputs)[fit.held_samples]]
+    if not len(held):
+        return {}
+    if (epochs - done) % (epochs // VALIDATIONS or 1):
+        return {"validation_loss": None, "validation": None}
+    batches = _some(held)
+    logits = logits_of(network, load(batches))
+    targets = fit.dataset.targets[np.concatenate(batches)]
+    return {
+        "validation_loss": class_loss(logits, torch.as_tensor(targets)).nanmean().item(),
+        "validation": main_score(to_probabilities(logits.numpy(), targets.ndim == 2), targets),
+    }
 
 
 def _search_architecture(fit: ClassifierFit, network: FusedNetwork, load: Load, targets: Tensor) -> None:

@@ -1,5 +1,7 @@
 """What a classifier is trained to lower."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,6 +18,7 @@ def class_loss(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tenso
     return functional.binary_cross_entropy_with_logits(logits, targets.to(logits), reduction="none").sum(dim=1)
 
 
-def output_loss(output: Output, targets: Tensor) -> Tensor:
+def output_loss(output: Output, targets: Tensor, side_targets: Sequence[Tensor] = ()) -> Tensor:
     own = (class_loss(output.logits.float(), targets, LABEL_SMOOTHING) * output.present).mean()
-    return own + output.penalty + SIDE_WEIGHT * sum(output_loss(side, targets) for side in output.sides)
+    sides = sum(output_loss(*pair) for pair in zip(output.sides, side_targets, strict=True))
+    return own + output.penalty + SIDE_WEIGHT * sides

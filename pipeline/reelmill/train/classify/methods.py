@@ -1,19 +1,33 @@
 """What an experiment consists of: models to fit, and methods that are made of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from reelmill.config import Config
 from reelmill.config.methods import AUTO_CANDIDATES, FUSIONS, LATE, LEARNED, POOLED_ENCODERS
+from reelmill.config.schema import Classification
 from reelmill.train.data.inputs import Input
+
+# Before a network's last layer.
+DROPOUT = 0.3
+
+# From a stage, and an experiment's `encoder` and `steps` for it.
+Describe = Callable[[str, str | None, int | None], Input]
 
 
 @dataclass(frozen=True)
 class Model:
-    """One stream's classifier, or with a `fusion`, an early-fused or distilled one."""
+    """One stream's classifier, or with a `fusion`, an early-fused or distilled one. None is a setting's default."""
 
     inputs: tuple[Input, ...]
     fusion: str | None = None
     epochs: int | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    weight_decay: float | None = None
+    dropout: float | None = None
+    # For early fusion: each stream's own model, whose held-out scores say how far to trust that stream.
+    singles: tuple["Model", ...] = ()
 
     @property
     def is_linear(self) -> bool:
@@ -29,7 +43,7 @@ class Model:
         """The models that it starts from, or learns from."""
         if not self.fusion or self.is_linear:
             return []
-        return [Model((spec,), epochs=self.epochs) for spec in self.inputs]
+        return [replace(self, inputs=(spec,), fusion=None, singles=()) for spec in self.inputs]
 
 
 @dataclass(frozen=True)
@@ -38,37 +52,70 @@ class Method:
 
     models: tuple[Model, ...]
     rule: str | None = None
+    # Whether its first model is no other row's.
+    has_own_model: bool = True
 
     @property
     def needs_held_out(self) -> bool:
         return self.rule in LEARNED
 
 
-def fusions_of(config: Config, name: str) -> list[str]:
-    experiment = config.classification(name)
-    chosen = {"all": FUSIONS, "auto": AUTO_CANDIDATES}.get(next(iter(experiment.fusion), ""), experiment.fusion)
-    is_hybrid = any(each not in config.stages for each in experiment.inputs)
-    return [fusion for fusion in chosen if fusion in LATE or not is_hybrid]
+def fusions_of(config: Config, experiment: Classification, singles: tuple[Model, ...]) -> list[str]:
+    chosen = {"all": FUSIONS, "auto": AUTO_CANDIDATES}.get(next(iter(experiment.fusions), ""), experiment.fusions)
+    if any(each not in config.stages for each in experiment.inputs):
+        return [fusion for fusion in chosen if fusion in LATE]
+    # Beside linear models, a network takes ten times as long, and gained nothing.
+    if experiment.fusions == ["auto"] and all(single.is_linear for single in singles):
+        return [fusion for fusion in chosen if fusion in (*LATE, "concat")]
+    return list(chosen)
 
 
 def design(
-    config: Config, name: str, specs: dict[tuple[str, str], Input]
+    config: Config, experiment: Classification, describe: Describe
 ) -> tuple[dict[str, Method], dict[str, Method]]:
-    """Each input alone, and each fusion, by name. `specs` are by experiment and stage."""
-    experiment = config.classification(name)
+    """Each input alone, and each fusion, by name."""
     alone = {}
     for each in experiment.inputs:
         if each in config.stages:
-            alone[each] = Method((Model((specs[name, each],), epochs=experiment.epochs),))
+            spec = describe(each, experiment.encoder_of(each), experiment.steps)
+            alone[each] = Method((_model(experiment, (spec,)),))
         else:
-            streams, fused = design(config, each, specs)
-            alone[each] = next(iter((fused or streams).values()))
+            streams, fused = design(config, config.classification(each), describe)
+            alone[each] = Method(next(iter((fused or streams).values())).models[:1])
     models = tuple(method.models[0] for method in alone.values())
-    inputs = tuple(model.inputs[0] for model in models)
     fusions = {}
-    for fusion in fusions_of(config, name):
-        joint = Model(inputs, fusion, experiment.epochs)
-        if fusion != "concat" or not joint.is_linear:
-            joint = replace(joint, inputs=tuple(spec.as_sequence() for spec in inputs))
-        fusions[fusion] = Method(models, fusion) if fusion in LATE else Method((joint,))
+    for fusion in fusions_of(config, experiment, models):
+        fusions[fusion] = (
+            Method(models, fusion, has_own_model=False) if fusion in LATE else _joint(experiment, models, fusion)
+        )
     return alone, fusions
+
+
+def _joint(experiment: Classification, singles: tuple[Model, ...], fusion: str) -> Method:
+    inputs = tuple(single.inputs[0] for single in singles)
+    if fusion != "concat" or not Model(inputs).is_linear:
+        inputs = tuple(spec.as_sequence() for spec in inputs)
+    joint = _model(experiment, inputs, fusion)
+    if fusion == "distill":
+        return Method((joint,))
+    if not joint.is_linear:
+        joint = replace(joint, singles=singles)
+    # It starts from the streams' networks. It cannot start from a linear model, and so votes beside it.
+    if any(single.is_linear for single in singles):
+        return Method((joint, *singles), "weighted_product")
+    return Method((joint,))
+
+
+def _model(experiment: Classification, inputs: tuple[Input, ...], fusion: str | None = None) -> Model:
+    """A linear model takes no network's settings, so trials that differ in those share it."""
+    if Model(inputs).is_linear:
+        return Model(inputs, fusion)
+    return Model(
+        inputs=tuple(replace(spec, channels=experiment.width or spec.channels) for spec in inputs),
+        fusion=fusion,
+        epochs=experiment.epochs,
+        learning_rate=experiment.learning_rate,
+        batch_size=experiment.batch_size,
+        weight_decay=experiment.weight_decay,
+        dropout=experiment.dropout,
+    )

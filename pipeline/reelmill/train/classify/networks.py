@@ -7,13 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from reelmill.config.methods import EARLY, NETWORKS
+from reelmill.train.classify.methods import DROPOUT
 from reelmill.train.data.inputs import Input
 from reelmill.train.data.preparing import Prepare
 from reelmill.train.data.steps import Steps
-from reelmill.train.encoders import WIDTH
 from reelmill.train.fusion.early import EarlyFusion
 
-HEAD_DROPOUT = 0.3
 # How often training hides a stream, so that the model learns to do without it.
 STREAM_DROPOUT = 0.1
 
@@ -29,16 +28,18 @@ class Output(NamedTuple):
     pooled: Tensor | None = None
 
 
-def make_head(inputs: int, classes: int) -> nn.Module:
-    return nn.Sequential(nn.Dropout(HEAD_DROPOUT), nn.Linear(inputs, classes))
+def make_head(channels: int, classes: int, dropout: float) -> nn.Module:
+    """It takes the mean and the maximum over time."""
+    return nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * channels, classes))
 
 
 class StreamNetwork(nn.Module):
-    def __init__(self, spec: Input, classes: int) -> None:
+    def __init__(self, spec: Input, classes: int, dropout: float = DROPOUT) -> None:
         super().__init__()
+        self.channels = spec.channels
         self.prepare = Prepare(spec)
         self.stages = nn.ModuleList(resolve_name(NETWORKS[spec.encoder])(spec, self.prepare.width))
-        self.head = make_head(2 * WIDTH, classes)
+        self.head = make_head(spec.channels, classes, dropout)
 
     def classify(self, encoded: Steps) -> Output:
         pooled = encoded.pooled()
@@ -54,11 +55,11 @@ class StreamNetwork(nn.Module):
 class FusedNetwork(nn.Module):
     """The streams' networks side by side, with a fusion method between their stages or after them."""
 
-    def __init__(self, specs: tuple[Input, ...], method: str, classes: int) -> None:
+    def __init__(self, specs: tuple[Input, ...], method: str, classes: int, dropout: float = DROPOUT) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(StreamNetwork(spec, classes) for spec in specs)
-        self.fusion: EarlyFusion = resolve_name(EARLY[method])(len(specs), WIDTH)
-        self.head = make_head(2 * WIDTH, classes) if self.fusion.merges else None
+        self.branches = nn.ModuleList(StreamNetwork(spec, classes, dropout) for spec in specs)
+        self.fusion: EarlyFusion = resolve_name(EARLY[method])(len(specs), specs[0].channels)
+        self.head = make_head(specs[0].channels, classes, dropout) if self.fusion.merges else None
 
     @property
     def streams(self) -> list[StreamNetwork]:

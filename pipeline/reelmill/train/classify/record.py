@@ -20,3 +20,5 @@ class ClassifierRecord(Record):
     result: ClassificationResult
     models: list[Model]
     methods: dict[str, SavedMethod]
+    # The usual length of a sample, if the samples were segments of longer videos.
+    segment_seconds: float | None = None

@@ -1,4 +1,4 @@
-"""From models' logits to a method's probabilities, and from those to percentages."""
+"""From models' logits to a method's probabilities."""
 
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -77,24 +77,3 @@ def cross_validated(
             rule, held_logits[:, half], held_logits[:, ~half], targets[~half], seed
         ).probabilities
     return probabilities
-
-
-def percentages(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-    """A sample without a prediction counts as wrong. With several labels, accuracy needs all of them right."""
-    is_known = ~np.isnan(probabilities[:, 0])
-    if targets.ndim == 1:
-        is_right = (probabilities.argmax(axis=1) == targets) & is_known
-        by_class = [is_right[targets == target].mean() for target in np.unique(targets)]
-        return {"accuracy": 100 * is_right.mean(), "mean_class_accuracy": 100 * float(np.mean(by_class))}
-    from sklearn.metrics import average_precision_score
-
-    is_right = ((probabilities > 0.5) == targets) & is_known[:, None]
-    precisions = []
-    for truth, scores in zip(targets.T, np.nan_to_num(probabilities).T, strict=True):
-        if truth.any():
-            precisions.append(average_precision_score(truth, scores))
-    return {
-        "accuracy": 100 * is_right.all(axis=1).mean(),
-        "mean_class_accuracy": 100 * is_right.mean(),
-        "mean_average_precision": 100 * float(np.mean(precisions or [0])),
-    }

@@ -1,8 +1,6 @@
 """A classification experiment: what it must fit, and the table that comes of it."""
 
 from collections.abc import Mapping
-from functools import cache
-from typing import NamedTuple, cast
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -10,221 +8,187 @@ from safetensors.numpy import load_file
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.store.layout import Store
+from reelmill.train.classify.comparison import Comparison
+from reelmill.train.classify.designing import designs_by_dataset
+from reelmill.train.classify.figures import Scorer, Tested
 from reelmill.train.classify.fits import ClassifierFit
-from reelmill.train.classify.methods import Method, Model, design
+from reelmill.train.classify.methods import Method
 from reelmill.train.classify.record import ClassifierRecord, SavedMethod
 from reelmill.train.classify.report import report_values
-from reelmill.train.classify.scoring import cross_validated, fuse, percentages
-from reelmill.train.data.building import build_dataset
-from reelmill.train.data.inputs import Input, describe
-from reelmill.train.results import ClassificationResult, Figures, PredictedClasses, Wanted
+from reelmill.train.classify.trials import trials_of
+from reelmill.train.classify.verdict import verdict
+from reelmill.train.data.building import build_study
+from reelmill.train.results import ClassificationResult, Figures, Predictions, Wanted
 from reelmill.train.saved.folder import SCORES, SavedExperiment, Trained
 from reelmill.train.saved.new_samples import NewFiles
 from reelmill.train.saved.records import Curve
 from reelmill.utils.files import json_digest
 from reelmill.workspace.reader import Features
 
-
-class SeedScores(NamedTuple):
-    figures: dict[str, float]
-    # (test samples, ...) each.
-    arrays: dict[str, np.ndarray]
+AUTO = "auto"
 
 
 class ClassificationTask:
     def __init__(self, config: Config, features: Features, name: str) -> None:
         self.name = name
-        self._config = config
-        self._features = features
         self._settings = config.classification(name)
+        self._store = Store(config.store)
         self._seeds = list(range(self._settings.seeds))
-        self._is_auto = self._settings.fusion == ["auto"]
-        streams = [features[stage] for stage in config.stages_of(name)]
-        self.dataset, _ = build_dataset(features, self._settings, streams)
+        self._is_auto = self._settings.fusions == [AUTO]
+        self.study, _ = build_study(features, self._settings, [features[stage] for stage in config.stages_of(name)])
+        self._comparisons = {}
+        for dataset, designs in designs_by_dataset(features, name, self.study).items():
+            self._comparisons[dataset] = Comparison(dataset, designs, self._seeds, self._is_auto, self._store)
+            self._comparisons[dataset].check_validation(name)
+        self._tested = [self._comparisons[dataset] for dataset in self.study.tested]
+        self._final = self._comparisons[self.study.final]
+        self.folder = self._store.models / f"{name}-{self._digest()[:10]}"
 
-        self._alone, self._fusions = design(config, name, self._describe(name))
-        self._models: list[Model] = []
-        # Folds triple a network's cost, so they are fitted only where something is learned or chosen from them.
-        self._validated: set[Model] = set()
-        for method in [*self._alone.values(), *self._fusions.values()]:
-            self._models += [model for model in dict.fromkeys(method.models) if model not in self._models]
-            if method.needs_held_out or self._is_auto:
-                self._validated.update(method.models)
-        self._check_validation()
-
-        store = Store(config.store)
-        self._fit = cache(lambda model, seed: ClassifierFit(model, self.dataset, seed))
-        self._tensors = cache(lambda fit: load_file(store.fit(fit.digest)))
-        contents = [
-            list(self._alone),
-            self._settings.identity(),
-            [fit.digest for fit in self.fits()],
-            self.dataset.targets.tolist(),
-            self.dataset.missing,
-            self.dataset.notes,
-        ]
-        self.folder = store.models / f"{name}-{json_digest(contents)[:10]}"
+    def trial_fits(self) -> list[ClassifierFit]:
+        return [fit for comparison in self._comparisons.values() for fit in comparison.trial_fits()]
 
     def fits(self) -> list[ClassifierFit]:
-        fits = []
-        for seed in self._seeds:
-            for model in self._models:
-                fit = self._fit(model, seed)
-                fits += [fit, *fit.parents, *self._held_out_fits(model, seed)]
-        return fits
+        return [fit for comparison in self._comparisons.values() for fit in comparison.fits()]
 
     def score(self) -> Trained:
-        test = self.dataset.indices("test")
-        scores = {
-            "ids": np.array(self.dataset.ids)[test],
-            "classes": np.array(self.dataset.classes),
-            "targets": self.dataset.targets[test],
-        }
-        figures: dict[str, dict[str, Figures]] = {"streams": {}, "fusions": {}}
-        for kind, methods in (("streams", self._alone), ("fusions", self._fusions)):
-            for name, method in methods.items():
-                by_seed = [self._score_seed(method, seed) for seed in self._seeds]
-                figures[kind][name] = self._mean_figures(method, by_seed)
-                for array in by_seed[0].arrays:
-                    scores[f"{kind}/{name}/{array}"] = np.stack([each.arrays[array] for each in by_seed])
-        result = self._result(figures["streams"], figures["fusions"])
-        return Trained(self._record(result), self._saved_tensors(), {SCORES: scores})
+        tested = {name: self._test(name) for name in self._final.methods}
+        if self._is_auto:
+            tested[AUTO] = self._test(AUTO)
+        record = self._record(self._result(tested))
+        return Trained(record, self._saved_tensors(), {SCORES: self._saved_scores(tested)})
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> PredictedClasses:
+    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> Predictions:
         from reelmill.train.classify.predicting import predict_classes
 
         if wanted.all_segments or wanted.rows:
             raise UserError(f"{saved.name} is a classifier, so it has no segments or rows. Do not ask for them.")
-        return predict_classes(saved, files, wanted.method)
+        return predict_classes(saved, files, wanted)
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:
         return report_values(saved)
 
-    def _describe(self, name: str) -> dict[tuple[str, str], Input]:
-        """By experiment and stage, also for the experiments that this one fuses."""
-        experiment = self._config.classification(name)
-        training_ids = [self.dataset.ids[index] for index in self.dataset.indices("train")]
-        inputs = {}
-        for each in experiment.inputs:
-            if each in self._config.stages:
-                stream = self._features[each]
-                encoder = experiment.encoder_of(each)
-                inputs[name, each] = describe(stream, training_ids, encoder, experiment.steps, self.dataset.parts)
-            else:
-                inputs |= self._describe(each)
-        return inputs
+    def _digest(self) -> str:
+        fits = [each.fit(model, 0).digest for each in self._comparisons.values() for model in each.all_models()]
+        whole = self.study.final
+        labels = [whole.targets.tolist(), whole.groups.tolist(), whole.group_names]
+        return json_digest([self._settings.identity(), fits, labels, self.study.missing, self.study.notes])
 
-    def _check_validation(self) -> None:
-        validation = self.dataset.indices("validation")
-        if not len(validation):
-            return
-        for model in self._models:
-            needs_validation = model.is_linear or model in self._validated
-            if needs_validation and not self.dataset.has_any(model.used_inputs)[validation].any():
-                raise UserError(
-                    f"{self.name}: no validation sample has {model.inputs[0].name}, so nothing can be chosen for it. "
-                    "Add some, or label them as training samples, and folds of those are used."
-                )
+    def _method(self, comparison: Comparison, name: str) -> Method:
+        """Each fold makes its own choice."""
+        return comparison.methods[comparison.best_method if self._is_auto and name == AUTO else name]
 
-    def _held_out_fits(self, model: Model, seed: int) -> list[ClassifierFit]:
-        fit = self._fit(model, seed)
-        return fit.held_out_fits if model in self._validated else [fit]
+    def _test(self, name: str) -> Tested:
+        probabilities = []
+        extras = []
+        for seed in self._seeds:
+            by_fold = [each.test(self._method(each, name), seed) for each in self._tested]
+            probabilities.append(np.concatenate([fused.probabilities for fused in by_fold]))
+            extra_names = () if name == AUTO else by_fold[0].extras
+            extras.append({key: np.concatenate([fused.extras[key] for fused in by_fold]) for key in extra_names})
+        by_name = {key: np.stack([each[key] for each in extras]) for key in extras[0]}
+        return Tested(np.stack(probabilities).astype(np.float32), by_name)
 
-    def _held_logits(self, model: Model, seed: int) -> np.ndarray:
-        """(samples, classes). Each sample is held out by one fit at most, and is NaN in the others."""
-        return np.fmax.reduce([self._tensors(fit)["held_out"] for fit in self._held_out_fits(model, seed)])
+    def _figures(self, scorer: Scorer, name: str, tested: Tested) -> Figures:
+        figures = scorer.figures(tested)
+        methods = [(each, self._method(each, name)) for each in self._tested]
+        if all(each.has_validation(method) for each, method in methods):
+            score, loss = np.mean([each.validation(method) for each, method in methods], axis=0).tolist()
+            figures["validation"] = round(score, 2)
+            figures["validation_loss"] = round(loss, 3)
+        final = self._final
+        method = self._method(final, name)
+        figures["seconds"] = round(float(np.mean([final.seconds(method, seed) for seed in self._seeds])), 2)
+        figures["parameters"] = sum(int(final.tensor(model, 0, "parameters")) for model in method.models)
+        return figures
 
-    def _score_seed(self, method: Method, seed: int) -> SeedScores:
-        dataset = self.dataset
-        test = dataset.indices("test")
-        logits = np.stack([self._tensors(self._fit(model, seed))["logits"][test] for model in method.models])
-        held_logits = np.stack([self._held_logits(model, seed) for model in method.models])
-        is_held = ~np.isnan(held_logits[..., 0])
-        held = dataset.balanced(np.flatnonzero(is_held.any(axis=0)))
-        held_targets = dataset.targets[held]
-
-        fused = fuse(method.rule, logits, held_logits[:, held], held_targets, seed)
-        figures = percentages(fused.probabilities, dataset.targets[test])
-        for name, values in fused.extras.items():
-            figures[name] = 100 * values.mean()
-        if is_held.any(axis=1).all():
-            probabilities = cross_validated(method.rule, held_logits[:, held], held_targets, dataset.groups[held], seed)
-            judged = percentages(probabilities, held_targets)
-            # Samples that lack all of this method's streams count against it, as they do in the test.
-            inputs: list[Input] = []
-            for model in method.models:
-                inputs += model.used_inputs
-            share = dataset.has_any(inputs)[dataset.splits != "test"].mean()
-            figures["validation"] = share * judged.get("mean_average_precision", judged["accuracy"])
-        figures["seconds"] = self._seconds(method, seed)
-        return SeedScores(figures, {"probabilities": fused.probabilities.astype(np.float32), **fused.extras})
-
-    def _seconds(self, method: Method, seed: int) -> float:
-        """Of all the fits that the method needs."""
-        fits = []
-        for model in method.models:
-            fit = self._fit(model, seed)
-            fits += [fit, *fit.parents]
-            if method.needs_held_out:
-                fits += self._held_out_fits(model, seed)
-        seconds = {fit.digest: float(self._tensors(fit)["seconds"]) for fit in fits}
-        return sum(seconds.values())
-
-    def _mean_figures(self, method: Method, by_seed: list[SeedScores]) -> Figures:
-        figures = {}
-        for name in by_seed[0].figures:
-            figures[name] = round(float(np.mean([each.figures[name] for each in by_seed])), 2)
-        figures["accuracy_spread"] = round(float(np.std([each.figures["accuracy"] for each in by_seed])), 2)
-        last_fits = [self._fit(model, self._seeds[-1]) for model in method.models]
-        figures["parameters"] = sum(int(self._tensors(fit)["parameters"]) for fit in last_fits)
-        return cast(Figures, figures)
-
-    def _result(self, streams: dict[str, Figures], fusions: dict[str, Figures]) -> ClassificationResult:
-        candidates = [*fusions.items(), *streams.items()]
-        if self._is_auto:
-            method, figures = max(candidates, key=lambda candidate: candidate[1]["validation"])
-        else:
-            method, figures = candidates[0]
-        return {
-            **figures,
-            "method": method,
+    def _result(self, tested: dict[str, Tested]) -> ClassificationResult:
+        scorer = Scorer(self.study)
+        figures = {name: self._figures(scorer, name, each) for name, each in tested.items()}
+        streams = {name: figures[name] for name in self._settings.inputs}
+        fusions = {name: each for name, each in figures.items() if name not in streams}
+        best_stream = max(streams, key=lambda name: streams[name]["accuracy"])
+        for name, each in fusions.items():
+            each["gain"], each["p_value"] = scorer.compare(tested[name], tested[best_stream])
+        baseline = scorer.figures(scorer.baseline())
+        reported = AUTO if self._is_auto else next(iter(fusions or streams))
+        result: ClassificationResult = {
+            **figures[reported],
+            "method": self._final.best_method if self._is_auto else reported,
+            "verdict": verdict(reported, figures[reported], baseline["accuracy"], best_stream, scorer.groups),
+            "baseline": baseline["accuracy"],
+            "baseline_figures": baseline,
+            "best_stream": best_stream,
             "streams": streams,
             "fusions": fusions,
-            "samples": {split: len(self.dataset.indices(split)) for split in ("train", "validation", "test")},
-            "missing": self.dataset.missing,
-            "notes": self.dataset.notes,
+            "testing": self.study.describe(),
+            "samples": self.study.sizes(),
+            "missing": self.study.missing,
+            "notes": self.study.notes,
         }
+        if self._is_auto and len(self._tested) > 1:
+            result["method_by_fold"] = {each.dataset.name: each.best_method for each in self._tested}
+        if self._settings.search:
+            result["trials"] = trials_of(self._settings, self._final)
+            result["trials"] += [
+                trial for each in self._tested if each is not self._final for trial in trials_of(self._settings, each)
+            ]
+        return result
 
     def _record(self, result: ClassificationResult) -> ClassifierRecord:
+        final = self._final
         methods = {}
         curves = {}
-        for name, method in (self._alone | self._fusions).items():
-            places = [self._models.index(model) for model in method.models]
-            methods[name] = SavedMethod(rule=method.rule, models=places)
-            if method.rule is None:
-                (model,) = method.models
-                losses = [self._tensors(self._fit(model, seed))["curve"].tolist() for seed in self._seeds]
+        for name, method in final.methods.items():
+            methods[name] = SavedMethod(rule=method.rule, models=list(map(final.models.index, method.models)))
+            if method.has_own_model:
+                model = method.models[0]
+                losses = [final.tensor(model, seed, "curve").tolist() for seed in self._seeds]
                 curves[name] = Curve(is_linear=model.is_linear, losses=losses)
+        if self._is_auto:
+            methods[AUTO] = methods[final.best_method]
+        dataset = self.study.final
+        lengths = [end - start for start, end in dataset.parts.values()]
         return ClassifierRecord(
             experiment=self._settings.model_dump(),
             seeds=self._seeds,
-            classes=self.dataset.classes,
+            classes=dataset.classes,
             result=result,
             curves=curves,
-            models=self._models,
+            models=final.models,
             methods=methods,
+            segment_seconds=round(float(np.median(lengths)), 2) if dataset.ids != dataset.videos else None,
         )
+
+    def _saved_scores(self, tested: dict[str, Tested]) -> dict[str, np.ndarray]:
+        study = self.study
+        whole = study.final
+        group_names = [whole.group_names[group] for group in whole.groups[study.tests]]
+        scores = {
+            "ids": np.array(whole.ids)[study.tests],
+            "videos": np.array(whole.videos)[study.tests],
+            "spans": np.array([whole.spans[index] or (np.nan, np.nan) for index in study.tests], float),
+            "groups": np.array(group_names),
+            "folds": np.array([dataset.name for dataset in study.tested])[study.test_folds],
+            "classes": np.array(whole.classes),
+            "targets": whole.targets[study.tests],
+        }
+        for name, (probabilities, extras) in tested.items():
+            kind = "streams" if name in self._settings.inputs else "fusions"
+            for title, array in {"probabilities": probabilities, **extras}.items():
+                scores[f"{kind}/{name}/{title}"] = array
+        return scores
 
     def _saved_tensors(self) -> dict[str, np.ndarray]:
         """The weights, and what a learned rule is fitted on again when it predicts."""
-        known = self.dataset.balanced(np.flatnonzero(self.dataset.splits != "test"))
-        tensors = {"targets": self.dataset.targets[known]}
+        final = self._final
+        known = final.dataset.balanced(np.flatnonzero(final.dataset.is_seen))
+        tensors = {"targets": final.dataset.targets[known]}
         for seed in self._seeds:
-            for place, model in enumerate(self._models):
-                for name, tensor in self._tensors(self._fit(model, seed)).items():
+            for place, model in enumerate(final.models):
+                for name, tensor in load_file(self._store.fit(final.fit(model, seed).digest)).items():
                     if name.startswith("model."):
                         tensors[f"{seed}.{place}.{name}"] = tensor
-                tensors[f"{seed}.{place}.held_out"] = self._held_logits(model, seed)[known]
+                tensors[f"{seed}.{place}.held_out"] = final.held_logits(model, seed)[known]
         return tensors

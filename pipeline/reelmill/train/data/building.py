@@ -1,97 +1,132 @@
-"""Making an experiment's dataset from its labels and its streams."""
+"""Making an experiment's datasets from its labels and its streams."""
 
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from reelmill.config.schema import Classification, Experiment, Localization
-from reelmill.errors import count, listing
+from reelmill.errors import UserError, count, listing
 from reelmill.labels import Labels
 from reelmill.labels.entry import Entry
-from reelmill.labels.groups import group_numbers
+from reelmill.labels.groups import group_names, group_numbers
 from reelmill.labels.spans import Span, labelled_parts, overrunning
 from reelmill.train.data.balancing import sample_weights
-from reelmill.train.data.checks import check_classes, check_dataset, check_joined, check_rates
-from reelmill.train.data.dataset import Dataset
-from reelmill.train.data.splits import LabelSource, labels_and_splits, without_copies_of_tests
+from reelmill.train.data.checks import check_classes, check_dataset, check_joined, check_rates, note_lacking
+from reelmill.train.data.dataset import Dataset, Study
+from reelmill.train.data.folds import tested_folds
+from reelmill.train.data.protocols import labels_and_protocol
 from reelmill.utils.files import json_digest
 from reelmill.utils.split_names import UNUSED
 from reelmill.workspace.reader import Features, StageStreams
 
 
-class SplitLabels(NamedTuple):
-    train: list[Entry]
+class StudyLabels(NamedTuple):
+    """As they were read. A dataset holds no action's time, so training cannot see one by chance."""
+
+    # Of the samples that take part.
+    own: list[Entry]
+    # Also of the test split's samples that have no file.
     test: list[Entry]
 
 
-def build_dataset(
-    features: Features, experiment: Experiment, streams: list[StageStreams]
-) -> tuple[Dataset, SplitLabels]:
-    """Also the labels as they were read. The dataset holds no segment's time, so training cannot see one by chance."""
+def build_study(features: Features, experiment: Experiment, streams: list[StageStreams]) -> tuple[Study, StudyLabels]:
     check_joined(streams)
     notes: list[str] = []
-    sources = tuple(experiment.labels or features.config.labels)
-    label_source = LabelSource(sources, experiment.train_split, experiment.test_split)
-    labels, splits = labels_and_splits(features, streams, label_source, experiment.is_multi_label, notes)
-    splits = without_copies_of_tests(labels.entries, splits, streams, notes)
-    groups = group_numbers(labels.entries, [stream.samples for stream in streams])
-    if isinstance(experiment, Localization) and (spare := sum(splits == "validation")):
-        notes.append(f"Left out {count(spare, 'validation sample')}, since nothing in a localiser is chosen on them.")
+    labels, splits_by_name = labels_and_protocol(features, experiment, streams, notes)
+    has_split = (np.stack(list(splits_by_name.values())) != "").any(axis=0)
+    takes_part, missing = _participants(labels, has_split, streams, notes)
+    videos = {labels.entries[index].video for index in np.flatnonzero(takes_part)}
+    own_entries = [entry for entry in labels.everything if entry.video in videos]
+    if any(entry.segment for entry in own_entries):
+        check_rates(features.config, streams)
+    whole = _whole_dataset(experiment, labels, takes_part, streams, notes)
 
-    takes_part, missing = _participants(labels, splits, streams, notes)
-    ids = [labels.entries[index].video for index in np.flatnonzero(takes_part)]
+    if experiment.folds:
+        tested = _folds(whole, experiment.folds)
+        test_entries = own_entries
+    else:
+        tested = [replace(whole, name=name, splits=splits[takes_part]) for name, splits in splits_by_name.items()]
+        test_entries = _test_labels(labels, next(iter(splits_by_name.values())))
+    if isinstance(experiment, Classification) and experiment.balance_classes:
+        whole = _balanced(whole)
+        tested = list(map(_balanced, tested))
+    final = whole if len(tested) > 1 else tested[0]
+    study = Study(tested, final, bool(experiment.folds), missing, notes, labels.notes)
+    _check_study(study, experiment, streams)
+    return study, StudyLabels(own_entries, test_entries)
+
+
+def _whole_dataset(
+    experiment: Experiment, labels: Labels, takes_part: np.ndarray, streams: list[StageStreams], notes: list[str]
+) -> Dataset:
+    """With every sample for training."""
+    entries = [labels.entries[index] for index in np.flatnonzero(takes_part)]
+    ids = [entry.sample_id for entry in entries]
+    videos = [entry.video for entry in entries]
     classes, targets = _targets([labels.classes[sample_id] for sample_id in ids], experiment.is_multi_label)
+    groups = group_numbers(labels.entries, [stream.samples for stream in streams])
     has = {}
     digests = {}
     for stream in streams:
         finished = set(stream)
-        contents = [stream.samples[each].content if each in finished else None for each in ids]
-        has[stream.name] = np.array([each in finished for each in ids])
+        contents = [stream.samples[each].content if each in finished else None for each in videos]
+        has[stream.name] = np.array([each in finished for each in videos])
         digests[stream.name] = _digest(stream, contents)
-    members = set(ids)
-    own_entries = [entry for entry in labels.everything if entry.video in members]
-    if any(entry.segment for entry in own_entries):
-        check_rates(features.config, streams)
-
-    dataset = Dataset(
+    return Dataset(
         ids=ids,
+        videos=videos,
         classes=classes,
         targets=targets,
         groups=groups[takes_part],
-        splits=splits[takes_part],
+        splits=np.full(len(ids), "train"),
+        group_names=group_names(labels.entries, groups),
         has=has,
         streams=digests,
-        missing=missing,
-        notes=notes,
-        label_notes=labels.notes,
-        parts=_parts(experiment, own_entries, streams, notes),
-        weights=_weights(experiment, targets, splits[takes_part], notes),
+        parts=_parts(experiment, entries, labels, streams, notes),
     )
-    check_dataset(dataset, streams)
-    if isinstance(experiment, Classification):
-        check_classes(dataset)
-    training_ids = {ids[index] for index in dataset.indices("train")}
-    training_labels = [entry for entry in own_entries if entry.video in training_ids]
-    return dataset, SplitLabels(training_labels, _test_labels(labels, splits))
+
+
+def _folds(whole: Dataset, folds: int | str) -> list[Dataset]:
+    datasets = []
+    for name, test in tested_folds(whole.strata, whole.groups, whole.group_names, folds).items():
+        splits = whole.splits.copy()
+        splits[test] = "test"
+        datasets.append(replace(whole, name=name, splits=splits))
+    return datasets
+
+
+def _check_study(study: Study, experiment: Experiment, streams: list[StageStreams]) -> None:
+    """It adds to the study's notes."""
+    if any(dataset.weights is not None for dataset in study.datasets):
+        study.notes.append(
+            "The classes differ in size, so training and validation weigh them equally (`balance_classes`)."
+        )
+    for stream in streams:
+        note_lacking(study.final, stream, study.notes)
+    for dataset in study.tested:
+        check_dataset(dataset, streams, study.notes)
+        if isinstance(experiment, Classification):
+            check_classes(dataset)
 
 
 def _participants(
-    labels: Labels, splits: np.ndarray, streams: list[StageStreams], notes: list[str]
+    labels: Labels, has_split: np.ndarray, streams: list[StageStreams], notes: list[str]
 ) -> tuple[np.ndarray, list[str]]:
     """(entries,): which have a split and any stream. Also the labelled samples that have no stream."""
     usable = set().union(*streams)
-    takes_part = np.zeros(len(splits), bool)
-    missing = []
-    for index, entry in enumerate(labels.entries):
-        if splits[index] and entry.video in usable:
-            takes_part[index] = True
-        elif splits[index]:
-            missing.append(entry.video)
-    missing += dict.fromkeys(entry.video for entry in labels.unmatched if entry.split != UNUSED)
+    takes_part = has_split & np.array([entry.video in usable for entry in labels.entries])
+    lacking = [labels.entries[index] for index in np.flatnonzero(has_split & ~takes_part)]
+    lacking += [entry for entry in labels.unmatched if entry.split != UNUSED]
+    missing = list(dict.fromkeys(entry.video for entry in lacking))
     if missing:
         notes.append(f"Left out {count(len(missing), 'labelled sample')} without features: {listing(missing)}.")
+    if not takes_part.any():
+        inputs = " or ".join(stream.name for stream in streams)
+        raise UserError(f"No training sample has {inputs}. Run `reelmill run`, then `status`.")
     samples = set().union(*(stream.samples for stream in streams))
-    if unlabelled := sorted(samples - labels.classes.keys()):
+    if unlabelled := sorted(samples - {entry.video for entry in labels.entries}):
         notes.append(f"Left out {count(len(unlabelled), 'sample')} without a label: {listing(unlabelled)}.")
     return takes_part, missing
 
@@ -128,36 +163,44 @@ def _digest(stream: StageStreams, contents: list[str | None]) -> str:
 
 
 def _parts(
-    experiment: Experiment, entries: list[Entry], streams: list[StageStreams], notes: list[str]
+    experiment: Experiment, samples: list[Entry], labels: Labels, streams: list[StageStreams], notes: list[str]
 ) -> dict[str, Span]:
-    """A classifier sees only what a sample's times cover. With several labels, it is asked which occur anywhere."""
+    """By id, for the samples that are only a part of their video."""
+    video_of = {entry.sample_id: entry.video for entry in samples}
+    videos = set(video_of.values())
+    timed = [entry for entry in labels.everything if entry.segment and entry.video in videos]
 
-    def duration_of(sample_id: str) -> float | None:
-        return next(filter(None, (stream.duration_seconds(sample_id) for stream in streams)), None)
+    @cache
+    def duration_of(video: str) -> float | None:
+        return next(filter(None, (stream.duration_seconds(video) for stream in streams)), None)
 
     if isinstance(experiment, Localization):
-        late = overrunning(entries, duration_of)
+        late = overrunning(timed, duration_of)
         if late and experiment.supervision != "video":
             notes.append(f"Labels run past the end of {listing(late)}. Training leaves out what lies beyond it.")
         return {}
-    timed = [entry for entry in entries if entry.segment]
-    if timed and (experiment.is_multi_label or all(entry.is_point for entry in timed)):
+    if timed and all(entry.is_point for entry in timed):
         notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
         return {}
-    parts = labelled_parts(entries, duration_of)
+    if timed and not experiment.has_segment_samples:
+        notes.append("The labels' times are not used: each whole video is a sample. See `samples: segments`.")
+        return {}
+    parts = labelled_parts(samples, lambda sample_id: duration_of(video_of[sample_id]))
+    if len(videos) < len(samples):
+        overrunning(timed, duration_of)
+        notes.append(f"Each labelled segment is a sample: {len(samples):,} in {count(len(videos), 'video')}.")
+        # They are not cut already, whatever their lengths suggest.
+        return {entry.sample_id: entry.segment for entry in samples if entry.is_own_sample and entry.segment} | parts
     if parts:
         notes.append(f"In {count(len(parts), 'sample')}, only the labelled span is used, and not the whole video.")
     return parts
 
 
-def _weights(experiment: Experiment, targets: np.ndarray, splits: np.ndarray, notes: list[str]) -> np.ndarray | None:
-    if not isinstance(experiment, Classification) or not experiment.balance_classes or "train" not in splits:
-        return None
-    if sample_weights(targets[splits == "train"]) is None:
-        return None
-    notes.append("The classes differ in size, so training and validation weigh them equally (`balance_classes`).")
-    weights = np.ones(len(targets))
-    for split in ("train", "validation"):
-        if split in splits and (own := sample_weights(targets[splits == split])) is not None:
-            weights[splits == split] = own
-    return weights
+def _balanced(dataset: Dataset) -> Dataset:
+    if "train" not in dataset.splits or sample_weights(dataset.targets[dataset.indices("train")]) is None:
+        return dataset
+    weights = np.ones(len(dataset.ids))
+    for samples in map(dataset.indices, ("train", "validation")):
+        if len(samples) and (own := sample_weights(dataset.targets[samples])) is not None:
+            weights[samples] = own
+    return replace(dataset, weights=weights)

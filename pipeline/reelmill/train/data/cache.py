@@ -22,7 +22,7 @@ class DataCache:
 
     def batches(self, dataset: Dataset, inputs: Sequence[Input]) -> list[Batches]:
         """One for each input. Those of earlier fits are kept while there is room."""
-        wanted: dict[Hashable, Input] = {(dataset.digest, spec.name, spec.steps): spec for spec in inputs}
+        wanted: dict[Hashable, Input] = {(dataset.samples_digest, spec.name, spec.steps): spec for spec in inputs}
         needs_more = not wanted.keys() <= self._batches.keys()
         if needs_more and self._held_bytes() > self.memory_bytes / 4:
             self._batches = {key: batches for key, batches in self._batches.items() if key in wanted}
@@ -30,7 +30,7 @@ class DataCache:
             if key not in self._batches:
                 room_bytes = self.memory_bytes - self._held_bytes()
                 stream = self.features[spec.name]
-                self._batches[key] = Batches(stream, spec, dataset.ids, room_bytes, self.beat, dataset.parts)
+                self._batches[key] = Batches(stream, spec, dataset.videos, dataset.spans, room_bytes, self.beat)
         return [self._batches[key] for key in wanted]
 
     def only(self, key: Hashable, load: Callable[[], Data]) -> Data:

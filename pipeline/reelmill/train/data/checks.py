@@ -31,48 +31,51 @@ def check_rates(config: Config, streams: list[StageStreams]) -> None:
             )
 
 
-def check_dataset(dataset: Dataset, streams: list[StageStreams]) -> None:
-    """It adds to the dataset's notes."""
+def check_dataset(dataset: Dataset, streams: list[StageStreams], notes: list[str]) -> None:
+    where = f" in {dataset.name}" if dataset.name else ""
     for split, word in (("train", "training"), ("test", "test")):
         if not len(dataset.indices(split)):
             inputs = " or ".join(stream.name for stream in streams)
-            raise UserError(f"No {word} sample has {inputs}. Run `reelmill run`, then `status`.")
+            raise UserError(f"No {word} sample{where} has {inputs}. Run `reelmill run`, then `status`.")
     targets = dataset.targets[dataset.indices("train")]
     trained = np.unique(targets) if targets.ndim == 1 else targets.nonzero()[1]
     if unseen := np.delete(dataset.classes, trained).tolist():
-        dataset.notes.append(f"No training sample has the class {listing(unseen)}.")
-    for stream in streams:
-        _note_lacking(dataset, stream)
-    _note_leak(dataset, "test", "train")
-    _note_leak(dataset, "test", "validation")
-    _note_leak(dataset, "validation", "train")
+        notes.append(f"No training sample has the class {listing(unseen)}{_when_testing(dataset)}.")
+    for split, earlier_split in (("test", "train"), ("test", "validation"), ("validation", "train")):
+        _note_leak(dataset, split, earlier_split, notes)
 
 
 def check_classes(dataset: Dataset) -> None:
     if len(np.unique(dataset.targets[dataset.indices("train")], axis=0)) < 2:
-        raise UserError("All training samples have the same label. Add samples of another class.")
+        raise UserError(
+            f"All training samples have the same label{_when_testing(dataset)}. Add samples of another class."
+        )
 
 
-def _note_lacking(dataset: Dataset, stream: StageStreams) -> None:
-    lacking = {dataset.ids[index] for index in np.flatnonzero(~dataset.has[stream.name])}
+def note_lacking(dataset: Dataset, stream: StageStreams, notes: list[str]) -> None:
+    lacking = {dataset.videos[index] for index in np.flatnonzero(~dataset.has[stream.name])}
     by_cause = {
         "is absent": lacking & stream.absent,
         "has no file, failed or is not computed": lacking - stream.absent,
     }
     for cause, ids in by_cause.items():
         if ids:
-            dataset.notes.append(
+            notes.append(
                 f"{stream.name} {cause} in {count(len(ids), 'sample')}: {listing(sorted(ids), 5)}. "
                 f"The other streams decide there, and {stream.name} alone would be wrong."
             )
 
 
-def _note_leak(dataset: Dataset, split: str, earlier_split: str) -> None:
+def _note_leak(dataset: Dataset, split: str, earlier_split: str, notes: list[str]) -> None:
     samples = dataset.indices(split)
     earlier_groups = dataset.groups[dataset.indices(earlier_split)]
     is_leaked = np.isin(dataset.groups[samples], earlier_groups)
     if leaked := [dataset.ids[index] for index in samples[is_leaked]]:
-        dataset.notes.append(
-            f'Warning: the {split} scores may be too high. Samples in "{earlier_split}" share a group or a file '
-            f"with {count(len(leaked), f'{split} sample')}: {listing(leaked, 5)}."
+        notes.append(
+            f'Warning: the {split} scores may be too high{_when_testing(dataset)}. Samples in "{earlier_split}" '
+            f"share a group or a file with {count(len(leaked), f'{split} sample')}: {listing(leaked, 5)}."
         )
+
+
+def _when_testing(dataset: Dataset) -> str:
+    return f" when {dataset.name} is tested" if dataset.name else ""

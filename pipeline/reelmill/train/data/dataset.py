@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from reelmill.errors import count
 from reelmill.labels.spans import Span
 from reelmill.train.data.balancing import as_repeats
 from reelmill.train.data.folds import Fold, grouped_folds
@@ -18,37 +19,48 @@ MAX_CROSS_VALIDATED = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """An experiment's samples, divided in one way."""
+
     ids: list[str]
+    # Each sample's id in the streams. It differs from its own where a video has several samples.
+    videos: list[str]
     classes: list[str]
     # (samples,), or (samples, classes) zeros and ones for multi-label.
     targets: np.ndarray
-    # Each is (samples,). A split is "train", "validation" or "test".
+    # Each is (samples,). A split is "train", "validation", "test", or "" for none.
     groups: np.ndarray
     splits: np.ndarray
+    # By number. It is "" where the labels name none.
+    group_names: list[str]
     # By stage: (samples,) bool, and a digest of exactly what those samples hold.
     has: dict[str, np.ndarray]
     streams: dict[str, str]
-    # Labelled samples that could not take part.
-    missing: list[str]
-    # What the user should know before believing the scores.
-    notes: list[str]
-    # How the labels were understood.
-    label_notes: list[str]
     # By id, for samples whose label is of only a part.
     parts: dict[str, Span]
     # (samples,): how much each counts in training and validation. None if all count alike.
-    weights: np.ndarray | None
+    weights: np.ndarray | None = None
+    # Of its fold or official split.
+    name: str = ""
+
+    @cached_property
+    def is_seen(self) -> np.ndarray:
+        """(samples,): whether training may see it."""
+        return np.isin(self.splits, ("train", "validation"))
 
     def balanced(self, samples: np.ndarray) -> np.ndarray:
         """With those of rare classes repeated. A sample is repeated alike in whatever company."""
         if self.weights is None:
             return samples
         repeats = np.zeros(len(self.ids), int)
-        repeats[self.splits != "test"] = as_repeats(self.weights[self.splits != "test"])
+        repeats[self.is_seen] = as_repeats(self.weights[self.is_seen])
         return samples.repeat(repeats[samples])
 
     def indices(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
+
+    @cached_property
+    def spans(self) -> list[Span | None]:
+        return [self.parts.get(sample_id) for sample_id in self.ids]
 
     def has_any(self, inputs: Iterable[Input]) -> np.ndarray:
         return np.logical_or.reduce([self.has[spec.name] for spec in inputs])
@@ -59,9 +71,14 @@ class Dataset:
         return self.targets if self.targets.ndim == 1 else self.targets.argmax(axis=1)
 
     @cached_property
+    def samples_digest(self) -> str:
+        """The same however they are divided."""
+        return json_digest([self.ids, self.parts])
+
+    @cached_property
     def digest(self) -> str:
         """Of all that training may see. The test's labels are not part of it."""
-        seen = self.splits != "test"
+        seen = self.is_seen
         contents = [
             self.ids,
             self.classes,
@@ -75,6 +92,16 @@ class Dataset:
 
     def folds(self, seed: int, most: int) -> list[Fold]:
         """The labels' own validation split, or else folds of the training samples. Never a test sample."""
+        if (seed, most) not in self._folds:
+            self._folds[seed, most] = self._drawn_folds(seed, most)
+        return self._folds[seed, most]
+
+    @cached_property
+    def _folds(self) -> dict[tuple[int, int], list[Fold]]:
+        """Drawing them takes seconds for many groups."""
+        return {}
+
+    def _drawn_folds(self, seed: int, most: int) -> list[Fold]:
         train = self.indices("train")
         validation = self.indices("validation")
         if len(validation):
@@ -82,3 +109,52 @@ class Dataset:
         is_large = len(train) > MAX_CROSS_VALIDATED
         folds = grouped_folds(self.strata[train], self.groups[train], seed, 10 if is_large else most)
         return [(train[fit], train[held]) for fit, held in folds[: 1 if is_large else None]]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """All the ways in which an experiment divides its samples."""
+
+    # One split, several official ones, or folds.
+    tested: list[Dataset]
+    # What the saved model is fitted on: the one split, or else all samples.
+    final: Dataset
+    # Folds' predictions are scored together, since a fold may lack classes. Official splits' scores are averaged.
+    is_pooled: bool
+    # Labelled samples that could not take part.
+    missing: list[str]
+    # What the user should know before believing the scores.
+    notes: list[str]
+    # How the labels were understood.
+    label_notes: list[str]
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list(dict.fromkeys([*self.tested, self.final]))
+
+    @cached_property
+    def tests(self) -> np.ndarray:
+        """The test samples, of one dataset after another."""
+        return np.concatenate([dataset.indices("test") for dataset in self.tested])
+
+    @cached_property
+    def test_folds(self) -> np.ndarray:
+        """For each of `tests`, the place of its dataset in `tested`."""
+        return np.repeat(range(len(self.tested)), [len(dataset.indices("test")) for dataset in self.tested])
+
+    def baseline_dataset(self, tested: Dataset) -> Dataset:
+        """Whose commonest class the baseline names. A fold's own would be the one that its test has least of."""
+        return self.final if self.is_pooled else tested
+
+    def sizes(self) -> dict[str, int]:
+        """The samples that the saved model saw, and those that were tested."""
+        seen = {split: len(self.final.indices(split)) for split in ("train", "validation")}
+        return seen | {"test": len(np.unique(self.tests))}
+
+    def describe(self) -> str:
+        sizes = self.sizes()
+        if len(self.tested) == 1:
+            return f"{sizes['train']:,} training and {count(sizes['test'], 'test sample')}"
+        if self.is_pooled:
+            return f"{len(self.tested)} folds of {sizes['test']:,} samples, scored together"
+        return f"the mean of {len(self.tested)} splits of {sizes['train']:,} samples"

@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 
-from reelmill.errors import UserError
+from reelmill.config.schema import MAX_FOLDS
+from reelmill.errors import UserError, count
 
 # Indices to fit on, and indices to judge on.
 Fold = tuple[np.ndarray, np.ndarray]
@@ -20,3 +21,27 @@ def grouped_folds(targets: np.ndarray, groups: np.ndarray, seed: int, most: int)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A class may be rarer than the folds.
         splits = StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(targets, targets, groups)
         return [(fit, held) for fit, held in splits if len(fit) and len(held)]
+
+
+def tested_folds(strata: np.ndarray, groups: np.ndarray, names: list[str], folds: int | str) -> dict[str, np.ndarray]:
+    """Each fold's name -> the samples that it tests on. `names` are the groups', and `folds` is the setting."""
+    numbers = np.unique(groups)
+    if isinstance(folds, int):
+        found = grouped_folds(strata, groups, 0, folds)
+        if len(found) < folds:
+            raise UserError(
+                f"{count(len(groups), 'sample')} in {count(len(numbers), 'group')} are too few for {folds} folds. "
+                f"Set `folds: {len(found)}`."
+            )
+        return {f"fold {number}": held for number, (_, held) in enumerate(found, 1)}
+    if not all(names[number] for number in numbers):
+        raise UserError(
+            "`folds: groups` needs every sample's group. Add a group column to the labels, or set `folds: 5`."
+        )
+    if not 2 <= len(numbers) <= MAX_FOLDS:
+        raise UserError(
+            f"`folds: groups` needs 2 to {MAX_FOLDS} groups, and the labels have {len(numbers):,}. Samples that "
+            "share a video or a file's content count as one group. Correct the groups, or set `folds: 5`."
+        )
+    in_order = sorted(numbers, key=lambda number: (len(names[number]), names[number]))
+    return {names[number]: np.flatnonzero(groups == number) for number in in_order}

@@ -1,8 +1,9 @@
 """What a model must know of each stream, judged from a few training samples."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from reelmill.errors import UserError
 from reelmill.labels.spans import Span
 from reelmill.store.stream import Stream
 from reelmill.streams import StreamType
+from reelmill.train.encoders import WIDTH
 from reelmill.utils.skeletons import third_value
 from reelmill.workspace.reader import StageStreams
 
@@ -37,6 +39,8 @@ class Input:
     encoder: str
     # The titles of a table's columns, joined. Every sample that has titles must have these.
     columns: str | None = None
+    # Of a network's layers.
+    channels: int = WIDTH
 
     @property
     def width(self) -> int:
@@ -79,18 +83,16 @@ def describe(
     ids: Sequence[str],
     encoder: str | None = None,
     steps: int | None = None,
-    parts: Mapping[str, Span] | None = None,
+    spans: Sequence[Span | None] | None = None,
 ) -> Input:
-    """`parts` are the spans to which some samples are cut."""
+    """`spans` has, for each of the `ids`, the part to which the sample is cut."""
     finished = set(stream)
-    ids = [sample_id for sample_id in ids if sample_id in finished]
-    if not ids:
+    samples = [pair for pair in zip(ids, spans or repeat(None), strict=False) if pair[0] in finished]
+    if not samples:
         raise UserError(f"No training sample has {stream.name}. Run `reelmill run`, and then `reelmill status`.")
     inspected = []
-    for sample_id in ids[:: len(ids) // INSPECTED_SAMPLES + 1]:
-        inspected.append(
-            stream[sample_id].between(*parts[sample_id]) if parts and sample_id in parts else stream[sample_id]
-        )
+    for sample_id, span in samples[:: len(samples) // INSPECTED_SAMPLES + 1]:
+        inspected.append(stream[sample_id].between(*span) if span else stream[sample_id])
     rows = max(1, int(np.median([len(each) for each in inspected])))
     stream_type = _settled_type(stream, inspected)
     form = form_of(stream_type)
@@ -102,14 +104,13 @@ def describe(
             f"Heatmaps need {' or '.join(HEATMAP_ENCODERS)}, and only they do."
         )
     # With few rows there is little order to learn, and with more features than samples a network only memorises.
-    is_linear = rows < MIN_SEQUENCE_ROWS or (form == "vectors" and shape[0] > len(ids))
+    is_linear = rows < MIN_SEQUENCE_ROWS or (form == "vectors" and shape[0] > len(samples))
     if form == "heatmaps":
         encoder = encoder or "conv3d"
     else:
         encoder = encoder or ("linear" if is_linear else "tcn")
-    return Input(
-        stream.name, kind, form, shape, steps or min(rows, MAX_STEPS[form]), encoder, columns_of(stream[ids[0]])
-    )
+    steps = steps or min(rows, MAX_STEPS[form])
+    return Input(stream.name, kind, form, shape, steps, encoder, columns_of(inspected[0]))
 
 
 def _settled_type(stream: StageStreams, samples: list[Stream]) -> StreamType:

@@ -14,7 +14,7 @@ from reelmill.labels.entry import Entry
 from reelmill.labels.groups import group_numbers, shared_files
 from reelmill.labels.reading import Reading
 from reelmill.train.data.folds import grouped_folds
-from reelmill.utils.split_names import split_name
+from reelmill.utils.split_names import UNUSED, split_name
 from reelmill.workspace.reader import Features, StageStreams
 
 # One in this many is held out as the test, where the labels name none.
@@ -27,19 +27,26 @@ class LabelSource(NamedTuple):
     sources: tuple[str, ...]
     train_split: str | None = None
     test_split: str | None = None
+    by_segment: bool = False
 
 
-def labels_and_splits(
-    features: Features, streams: list[StageStreams], label_source: LabelSource, multi_label: bool, notes: list[str]
-) -> tuple[Labels, np.ndarray]:
-    """The labels of these streams' samples, and each entry's split: "train", "validation", "test", or "" for none."""
+def labels_of(features: Features, streams: list[StageStreams], label_source: LabelSource, multi_label: bool) -> Labels:
     # Only the first stream's folders are classes.
     names = {}
     for stream in reversed(streams if label_source.sources else streams[:1]):
         for key, item in stream.samples.items():
             names[key] = item.name
     reading = Reading.of(features.config)
-    labels = load_labels(label_source.sources, features.config.folder, names, multi_label, reading)
+    return load_labels(
+        label_source.sources, features.config.folder, names, multi_label, reading, label_source.by_segment
+    )
+
+
+def labels_and_splits(
+    features: Features, streams: list[StageStreams], label_source: LabelSource, multi_label: bool, notes: list[str]
+) -> tuple[Labels, np.ndarray]:
+    """The labels of these streams' samples, and each entry's split: "train", "validation", "test", or "" for none."""
+    labels = labels_of(features, streams, label_source, multi_label)
     if any(entry.split for entry in labels.entries):
         return labels, _given_splits(labels.entries, notes, label_source.train_split, label_source.test_split)
     if label_source.train_split or label_source.test_split:
@@ -89,6 +96,18 @@ def _given_splits(
     return np.array([by_split.get(entry.split or "", "") for entry in entries])
 
 
+def cross_validated_entries(entries: list[Entry], train_split: str | None, notes: list[str]) -> np.ndarray:
+    """(entries,) bool: those of `train_split`, or else all."""
+    splits = [entry.split or "" for entry in entries]
+    if train_split and split_name(train_split) not in splits:
+        raise UserError(f'No labelled sample is in the split "{train_split}". Correct `train_split`, or remove it.')
+    if train_split:
+        return np.array(splits) == split_name(train_split)
+    if len(set(splits) - {UNUSED}) > 1:
+        notes.append("The folds hold the samples of all splits. To keep the test split out, set `train_split: train`.")
+    return np.array(splits) != UNUSED
+
+
 def without_copies_of_tests(
     entries: list[Entry], splits: np.ndarray, streams: list[StageStreams], notes: list[str]
 ) -> np.ndarray:
@@ -97,7 +116,7 @@ def without_copies_of_tests(
     tested = {file for index, file in shared if splits[index] == "test"}
     copies = sorted({index for index, file in shared if file in tested and splits[index] in ("train", "validation")})
     if copies:
-        names = listing(entries[index].video for index in copies)
+        names = listing(entries[index].sample_id for index in copies)
         notes.append(f"Left out {count(len(copies), 'sample')} with the same file as a test sample: {names}.")
     kept = splits.copy()
     kept[copies] = ""

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from reelmill.train.data.inputs import Input
 from reelmill.train.data.steps import Steps
-from reelmill.train.encoders import WIDTH
-from reelmill.train.encoders.sequences import Residual
+from reelmill.train.encoders.sequences import residuals
 
 # A coarse grid keeps where the limbs are, which a global mean would lose.
 GRID = 4
@@ -26,12 +25,12 @@ def grid_means(maps: Tensor) -> Tensor:
 class Volume(nn.Module):
     """As in PoseC3D, time is never strided, and the first layers see single frames."""
 
-    def __init__(self, maps: int) -> None:
+    def __init__(self, maps: int, channels: int) -> None:
         super().__init__()
         self.frames = nn.Sequential(*_strided(maps, 24), *_strided(24, 32))
         conv = nn.Conv3d(32, 48, 3, (1, 2, 2), 1, bias=False)
         self.volume = nn.Sequential(conv, nn.BatchNorm3d(48), nn.ReLU())
-        self.project = nn.Sequential(nn.Linear(48 * GRID**2, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
+        self.project = nn.Sequential(nn.Linear(48 * GRID**2, channels), nn.LayerNorm(channels), nn.ReLU())
 
     def forward(self, stream: Steps) -> Steps:
         frames = self.frames(stream.values.flatten(0, 1).contiguous(memory_format=torch.channels_last)).unflatten(
@@ -45,12 +44,12 @@ class Volume(nn.Module):
 class StackedMaps(nn.Module):
     """PA3D's temporal pose convolution mixes each map's T frames into six, and a 2D network reads the stack."""
 
-    def __init__(self, maps: int, steps: int) -> None:
+    def __init__(self, maps: int, steps: int, channels: int) -> None:
         super().__init__()
         self.mix = nn.Parameter(torch.randn(maps, PA3D_MIXES, steps) / steps**0.5)
         layers: list[nn.Module] = []
         inputs = maps * PA3D_MIXES
-        for number, outputs in enumerate((32, 32, 64, 64, WIDTH, WIDTH)):
+        for number, outputs in enumerate((32, 32, 64, 64, channels, channels)):
             layers += _strided(inputs, outputs, stride=2 - number % 2)
             inputs = outputs
         self.layers = nn.Sequential(*layers)
@@ -61,8 +60,8 @@ class StackedMaps(nn.Module):
 
 
 def conv3d(spec: Input, width: int) -> list[nn.Module]:
-    return [Volume(width), Residual(1), Residual(2), Residual(4)]
+    return [Volume(width, spec.channels), *residuals(spec.channels)]
 
 
 def pa3d(spec: Input, width: int) -> list[nn.Module]:
-    return [StackedMaps(width, spec.steps), nn.Identity(), nn.Identity(), nn.Identity()]
+    return [StackedMaps(width, spec.steps, spec.channels), nn.Identity(), nn.Identity(), nn.Identity()]

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from reelmill.train.data.inputs import MAX_RAW_WIDTH, Input
 from reelmill.train.data.steps import Steps
-from reelmill.train.encoders import WIDTH
 from reelmill.train.encoders.layers import ChannelNorm, TimeConv
 
 DROPOUT = 0.1
@@ -16,27 +15,27 @@ MIN_STEPS = 16
 
 
 class TemporalConv(nn.Module):
-    def __init__(self, inputs: int, size: int, stride: int = 1, dilation: int = 1) -> None:
+    def __init__(self, inputs: int, channels: int, size: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
-        self.conv = TimeConv(inputs, WIDTH, size, stride, dilation)
-        self.norm = ChannelNorm(WIDTH)
+        self.conv = TimeConv(inputs, channels, size, stride, dilation)
+        self.norm = ChannelNorm(channels)
 
     def forward(self, stream: Steps) -> Steps:
         return stream.holding(self.norm(self.conv(stream.values)).relu())
 
 
 class Residual(TemporalConv):
-    def __init__(self, dilation: int) -> None:
-        super().__init__(WIDTH, 3, dilation=dilation)
+    def __init__(self, channels: int, dilation: int) -> None:
+        super().__init__(channels, channels, 3, dilation=dilation)
 
     def forward(self, stream: Steps) -> Steps:
         return stream._replace(values=stream.values + super().forward(stream).values)
 
 
 class Recurrent(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(WIDTH, WIDTH, batch_first=True)
+        self.lstm = nn.LSTM(channels, channels, batch_first=True)
 
     def forward(self, stream: Steps) -> Steps:
         # CUDA's autocast would run it in float16 even when bfloat16 is asked for, and then no loss is scaled.
@@ -57,7 +56,7 @@ def ignored_steps(stream: Steps) -> Tensor:
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, width: int = WIDTH, adds_positions: bool = False) -> None:
+    def __init__(self, width: int, adds_positions: bool = False) -> None:
         super().__init__()
         self.layer = nn.TransformerEncoderLayer(width, HEADS, 2 * width, DROPOUT, batch_first=True, norm_first=True)
         # Dropout inside attention takes the slow path, for no gain here.
@@ -71,16 +70,23 @@ class SelfAttention(nn.Module):
 
 def _embedding(spec: Input, width: int) -> nn.Module:
     stride = min(max(spec.steps // MIN_STEPS, 1), MAX_STRIDE)
-    return TemporalConv(width, 1) if width > MAX_RAW_WIDTH else TemporalConv(width, 2 * stride + 1, stride)
+    if width > MAX_RAW_WIDTH:
+        return TemporalConv(width, spec.channels, 1)
+    return TemporalConv(width, spec.channels, 2 * stride + 1, stride)
+
+
+def residuals(channels: int) -> list[nn.Module]:
+    return [Residual(channels, dilation) for dilation in (1, 2, 4)]
 
 
 def temporal_convolutions(spec: Input, width: int) -> list[nn.Module]:
-    return [_embedding(spec, width), Residual(1), Residual(2), Residual(4)]
+    return [_embedding(spec, width), *residuals(spec.channels)]
 
 
 def lstm(spec: Input, width: int) -> list[nn.Module]:
-    return [_embedding(spec, width), nn.Identity(), Recurrent(), nn.Identity()]
+    return [_embedding(spec, width), nn.Identity(), Recurrent(spec.channels), nn.Identity()]
 
 
 def transformer(spec: Input, width: int) -> list[nn.Module]:
-    return [_embedding(spec, width), SelfAttention(adds_positions=True), SelfAttention(), nn.Identity()]
+    embedding = _embedding(spec, width)
+    return [embedding, SelfAttention(spec.channels, adds_positions=True), SelfAttention(spec.channels), nn.Identity()]

@@ -5,7 +5,6 @@ from torch import nn
 
 from reelmill.train.classify.networks import Output, StreamNetwork
 from reelmill.train.data.steps import Steps
-from reelmill.train.encoders import WIDTH
 from reelmill.train.fusion.early import per_stream
 
 FEATURE_WEIGHT = 1.0
@@ -21,7 +20,7 @@ class Distillation(nn.Module):
         # A plain list keeps them out of training, and out of checkpoints.
         self._teachers = [teacher.eval() for teacher in teachers]
         # Networks that were trained apart do not share their channels' meanings.
-        self.adapters = per_stream(len(teachers), lambda: nn.Linear(2 * WIDTH, 2 * WIDTH))
+        self.adapters = per_stream(len(teachers), lambda: nn.Linear(2 * student.channels, 2 * student.channels))
 
     def forward(self, streams: list[Steps]) -> Output:
         output: Output = self.student(streams[:1])

@@ -7,7 +7,8 @@ Every rule returns (samples, classes) probabilities.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 # Stops one overconfident stream from vetoing a class.
 FLOOR = 1e-12
@@ -15,6 +16,10 @@ FLOOR = 1e-12
 PRIOR_SAMPLES = 1
 EM_STEPS = 1000
 EM_TOLERANCE = 1e-8
+# A stream still decides where it is the only one.
+MIN_EXPONENT = 1e-3
+# Keeps exponents finite where the held-out samples are all right.
+EXPONENT_PULL = 2.0
 
 
 class HeldOut(NamedTuple):
@@ -70,6 +75,25 @@ def weighted_mean(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def weighted(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
     """Halfway between equal and fitted weights: a few held-out groups say little about which stream is better."""
     return weighted_mean(scores, (fit_weights(held_out) + 1 / len(scores)) / 2)
+
+
+def fit_exponents(held_out: HeldOut) -> np.ndarray:
+    """(streams,): the powers of the streams' scores whose product makes the true classes most likely."""
+    logs = log_scores(held_out.scores)
+    is_true = held_out.targets[:, None] == np.arange(logs.shape[2])
+    even = np.full(len(logs), 1 / len(logs))
+
+    def loss_and_gradient(exponents: np.ndarray) -> tuple[float, np.ndarray]:
+        fused = log_softmax(np.tensordot(exponents, logs, 1), axis=1)
+        loss = -fused[is_true].sum() + EXPONENT_PULL * np.square(exponents - even).sum()
+        return loss, np.tensordot(logs, np.exp(fused) - is_true) + 2 * EXPONENT_PULL * (exponents - even)
+
+    return minimize(loss_and_gradient, even, jac=True, bounds=[(MIN_EXPONENT, None)] * len(logs)).x
+
+
+def weighted_product(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
+    """A stream that adds nothing gets a power near 0."""
+    return softmax(np.tensordot(fit_exponents(held_out), log_scores(scores), 1), axis=-1)
 
 
 def bayes_with_prior(scores: np.ndarray, prior: np.ndarray) -> np.ndarray:

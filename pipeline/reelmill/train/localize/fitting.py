@@ -129,16 +129,20 @@ class Rounds:
         excerpts = Excerpts(self._videos, self._samples, self._lengths, max_rows, schedule.BATCH_ROWS, row_labels)
         batches = len(excerpts.shuffle(np.random.default_rng(0)))
         epochs = self._design.settings.epochs or schedule.default_epochs(batches, self._design.is_wide)
+        settings = self._design.settings
+        weight_decay = settings.weight_decay
+        if weight_decay is None and self._design.is_wide:
+            weight_decay = schedule.WIDE_WEIGHT_DECAYS[settings.supervision]
         trainer = partial(Trainer, excerpts.shuffle, excerpts.load, loss, epochs)
-        if self._design.is_wide:
-            trainer = partial(trainer, weight_decay=schedule.WIDE_WEIGHT_DECAYS[self._design.settings.supervision])
+        trainer = partial(trainer, learning_rate=settings.learning_rate, weight_decay=weight_decay)
         self._curves.append(self._run(localizer, trainer))
 
     def _run(self, model: nn.Module, trainer: Callable[..., Trainer]) -> Tensor:
         stage = len(self._curves)
         checkpoint = self._context.store.fit(self._fit.digest).with_suffix(f".{stage}.partial")
+        curve_path = self._context.store.curve(f"{self._fit.title}-{type(model).__name__.lower()}", self._fit.digest)
         with self._context.store.writing():
-            return trainer(seed=3 * self._fit.seed + stage, checkpoint=checkpoint).run(model)
+            return trainer(seed=3 * self._fit.seed + stage, checkpoint=checkpoint, curve_path=curve_path).run(model)
 
     def _rehearsal(self, localizer: Localizer) -> list[tuple[int, Scores]]:
         """Training videos, with their scores under training's disturbances. Those are more like a new video's."""

@@ -21,6 +21,8 @@ def predict_segments(saved: SavedExperiment, files: NewFiles, wanted: Wanted) ->
         raise UserError(
             f'{saved.folder} has no method "{wanted.method}": a localiser has only one. Leave out the method.'
         )
+    if wanted.window_seconds:
+        raise UserError(f"{saved.name} is a localiser, which finds the times itself. Leave out the window.")
     record = saved.read(LocalizerRecord)
     localizers = saved_localizers(saved, record)
     segments = []

@@ -3,7 +3,7 @@
 import math
 
 from reelmill.train.localize.record import LocalizerRecord
-from reelmill.train.results import frame_figures
+from reelmill.train.results import Excerpt
 from reelmill.train.saved.folder import SavedExperiment
 
 MAX_CLASSES = 40
@@ -23,4 +23,6 @@ def report_values(saved: SavedExperiment) -> dict[str, object]:
         nodes[number] = (record.classes[number], math.sin(angle), -math.cos(angle))
     edges = [(nodes[link.first], nodes[link.second], link.share) for link in links]
     graph = {"nodes": list(nodes.values()), "edges": edges}
-    return {"record": record, "graph": graph, "frame_figures": frame_figures(record.result)}
+    mistakes = [each for own in record.mistakes.values() for each in own]
+    excerpts = [Excerpt(each.video, (each.start_seconds, each.end_seconds)) for each in mistakes]
+    return {"record": record, "graph": graph, "excerpts": excerpts}

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from reelmill.train.data.batches import steps_of
+from reelmill.train.data.resampling import Resampler
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.spec import LocalizerSpec
 from reelmill.workspace.reader import StageStreams
@@ -37,15 +36,13 @@ class Videos:
             return self._held[index]
         sample_id = self._ids[index]
         rate = self._design.rows_a_second
-        own = []
-        for stream in self._streams:
-            own.append(stream.get(sample_id) if stream is not None and sample_id in stream.samples else None)
-        ends = [float(each.end_seconds[-1]) for each in own if each is not None]
-        span = torch.tensor([[0, max(filter(np.isfinite, ends), default=1 / rate)]], dtype=torch.float32)
-        rows = self._design.rows_a_video or max(1, round(float(span[0, 1]) * rate))
+        resamplers = [Resampler(stream, sample_id) for stream in self._streams]
+        ends = [float(each.stream.end_seconds[-1]) for each in resamplers if each.stream is not None]
+        seconds = float(np.float32(max(filter(np.isfinite, ends), default=1 / rate)))
+        rows = self._design.rows_a_video or max(1, round(seconds * rate))
         video = []
-        for stream, spec, readings in zip(self._streams, self._design.inputs, self.readings, strict=True):
-            steps = steps_of(stream, replace(spec, steps=rows * readings), sample_id, span[0].numpy())
+        for resampler, spec, readings in zip(resamplers, self._design.inputs, self.readings, strict=True):
+            steps = resampler.steps(replace(spec, steps=rows * readings), (0, seconds))
             video.append(Steps(steps.values[None], steps.mask[None], steps.span[None]))
         if (size_bytes := sum(stream.values.nbytes for stream in video)) <= self._room_bytes:
             self._held[index] = video

@@ -73,6 +73,11 @@ class LocalizerFit:
     parents = ()
     is_network = True
 
+    @property
+    def title(self) -> str:
+        inputs = "+".join(spec.name for spec in self.design.inputs)
+        return "-".join(filter(None, [inputs, self.dataset.name, f"seed{self.seed}"]))
+
     @cached_property
     def digest(self) -> str:
         streams = [self.dataset.streams[spec.name] for spec in self.design.inputs]

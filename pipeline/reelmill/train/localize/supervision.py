@@ -7,8 +7,8 @@ from reelmill.labels.entry import Entry
 from reelmill.train.data.dataset import Dataset
 
 
-def check_supervision(name: str, supervision: str, dataset: Dataset, entries: list[Entry]) -> None:
-    """`entries` are the training labels. It adds to the dataset's notes."""
+def check_supervision(name: str, supervision: str, dataset: Dataset, entries: list[Entry], notes: list[str]) -> None:
+    """`entries` are the training labels."""
     actions = [entry for entry in entries if entry.label and not entry.is_ambiguous]
     untimed = [entry for entry in actions if not entry.segment]
     points = [entry for entry in actions if entry.is_point]
@@ -19,7 +19,7 @@ def check_supervision(name: str, supervision: str, dataset: Dataset, entries: li
     if supervision == "video":
         _check_teachable(name, dataset, None if untimed else fullest)
         if timed := len(actions) - len(untimed):
-            dataset.notes.append(
+            notes.append(
                 f"{name} does not use the times of {count(timed, 'training label')}. "
                 f"To learn from them, set `supervision: {fullest}`."
             )
@@ -35,7 +35,7 @@ def check_supervision(name: str, supervision: str, dataset: Dataset, entries: li
             "Set `supervision: points`, or give each action a start and a later end."
         )
     elif supervision == "segments" and points:
-        dataset.notes.append(
+        notes.append(
             f"{name} learns {count(len(points), 'single moment')}, as at {points[0].place}, as actions of one row. "
             "Give each a start and a later end."
         )

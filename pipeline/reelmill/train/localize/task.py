@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -13,12 +14,13 @@ from reelmill.evaluation.mean_ap import evaluate
 from reelmill.evaluation.segments import as_results
 from reelmill.labels.entry import Entry
 from reelmill.store.layout import Store
-from reelmill.train.data.building import build_dataset
+from reelmill.train.data.building import build_study
+from reelmill.train.data.dataset import Dataset
 from reelmill.train.localize.describing import describe_localizer
 from reelmill.train.localize.mistakes import worst_mistakes
 from reelmill.train.localize.record import Link, LocalizerRecord
 from reelmill.train.localize.report import report_values
-from reelmill.train.localize.scoring import Tested, has_segments, score_seeds
+from reelmill.train.localize.scoring import Scorer, Tested, has_segments, verdict
 from reelmill.train.localize.spec import LocalizerFit
 from reelmill.train.localize.supervision import check_supervision, training_actions
 from reelmill.train.results import LocalizationResult, PredictedSegments, Wanted
@@ -37,35 +39,35 @@ class LocalizationTask:
         self._settings = settings
         self._store = Store(config.store)
         self._streams = [features[stage] for stage in settings.inputs]
-        self.dataset, labels = build_dataset(features, settings, self._streams)
+        self.study, labels = build_study(features, settings, self._streams)
         self._truth = labels.test
-        self._test_ids = [self.dataset.ids[index] for index in self.dataset.indices("test")]
         # Labels that cannot be scored are refused now, and not after the training.
         if has_segments(self._truth):
             evaluate([], self._truth, settings.protocol)
-        check_supervision(name, settings.supervision, self.dataset, labels.train)
-        self._design = describe_localizer(name, settings, self.dataset, self._streams, config.folder)
-        self._fits = []
-        for seed in range(settings.seeds):
-            actions = training_actions(settings.supervision, self.dataset, labels.train, seed)
-            self._fits.append(LocalizerFit(self._design, self.dataset, seed, actions))
+        self._fits = {dataset: self._fits_on(dataset, labels.own, config.folder) for dataset in self.study.datasets}
         self.folder = self._store.models / f"{name}-{self._digest()[:10]}"
 
+    def trial_fits(self) -> list[LocalizerFit]:
+        return []
+
     def fits(self) -> list[LocalizerFit]:
-        return self._fits
+        return [fit for by_seed in self._fits.values() for fit in by_seed]
 
     def score(self) -> Trained:
-        states = [load_file(self._store.fit(fit.digest)) for fit in self._fits]
-        by_seed = self._test(states)
+        final = self._fits[self.study.final]
+        states = [load_file(self._store.fit(fit.digest)) for fit in final]
+        by_seed = [Tested([], {}) for _ in states]
+        for dataset in self.study.tested:
+            self._test(dataset, by_seed)
         truth = self._timed_truth()
         curve = Curve(is_linear=False, losses=[state["curve"].tolist() for state in states])
         record = LocalizerRecord(
             experiment=self._settings.model_dump(),
             seeds=list(range(self._settings.seeds)),
-            classes=self.dataset.classes,
+            classes=self.study.final.classes,
             result=self._result(states, by_seed, truth),
             curves={self._settings.model: curve},
-            design=self._design,
+            design=final[0].design,
             co_occurrence=self._co_occurrence(),
             mistakes=worst_mistakes(by_seed[0].segments, truth if has_segments(truth) else []),
             threshold=round(float(np.mean([state["threshold"] for state in states])), 2),
@@ -73,10 +75,10 @@ class LocalizationTask:
         weights: dict[str, np.ndarray] = {}
         files = {}
         arrays = {}
-        for seed, state in enumerate(states):
+        for seed, (state, tested) in enumerate(zip(states, by_seed, strict=True)):
             weights |= {f"{seed}.{name}": tensor for name, tensor in state.items() if name.startswith("model.")}
-            files[f"predictions-{seed}.json"] = as_results(self._test_ids, by_seed[seed].segments)
-            arrays[f"rows-{seed}.npz"] = {video: curves.rows for video, curves in by_seed[seed].curves.items()}
+            files[f"predictions-{seed}.json"] = as_results(list(tested.curves), tested.segments)
+            arrays[f"rows-{seed}.npz"] = {video: curves.rows for video, curves in tested.curves.items()}
         return Trained(record, weights, arrays, files)
 
     @staticmethod
@@ -89,47 +91,64 @@ class LocalizationTask:
     def report(saved: SavedExperiment) -> Mapping[str, object]:
         return report_values(saved)
 
+    def _fits_on(self, dataset: Dataset, entries: list[Entry], config_folder: Path) -> list[LocalizerFit]:
+        """One for each seed."""
+        settings = self._settings
+        training_ids = {dataset.ids[index] for index in dataset.indices("train")}
+        labels = [entry for entry in entries if entry.video in training_ids]
+        # A fold's notes would say the same of fewer samples.
+        notes = self.study.notes if dataset is self.study.final else []
+        check_supervision(self.name, settings.supervision, dataset, labels, notes)
+        design = describe_localizer(self.name, settings, dataset, self._streams, config_folder)
+        fits = []
+        for seed in range(settings.seeds):
+            actions = training_actions(settings.supervision, dataset, labels, seed)
+            fits.append(LocalizerFit(design, dataset, seed, actions))
+        return fits
+
     def _digest(self) -> str:
         truth = [(entry.video, entry.label, entry.segment) for entry in self._truth]
-        fits = [fit.digest for fit in self._fits]
-        return json_digest([self._settings.identity(), fits, truth, self.dataset.notes])
+        fits = [fit.digest for fit in self.fits()]
+        return json_digest([self._settings.identity(), fits, truth, self.study.final.groups.tolist(), self.study.notes])
 
-    def _test(self, states: list[dict[str, np.ndarray]]) -> list[Tested]:
-        """With each seed's model."""
-        import torch
+    def _test(self, dataset: Dataset, by_seed: list[Tested]) -> None:
+        """Add what each seed's model finds in the dataset's test videos."""
+        from safetensors.torch import load_file
 
         from reelmill.train.localize.finding import build_localizer, find_actions
         from reelmill.train.localize.sequences import Videos
 
-        localizers = []
-        for state in states:
-            tensors = {name: torch.from_numpy(array) for name, array in state.items()}
-            localizers.append(build_localizer(self._design, tensors))
-        videos = Videos(self._streams, self._design, self._test_ids)
-        by_seed = [Tested([], {}) for _ in states]
+        fits = self._fits[dataset]
+        localizers = [build_localizer(fit.design, load_file(self._store.fit(fit.digest))) for fit in fits]
+        videos = Videos(self._streams, fits[0].design, dataset.ids)
         # The caller's limit misses torch if that was loaded only now.
         with threadpool_limits(1):
-            for index, sample_id in enumerate(self._test_ids):
+            for index in dataset.indices("test").tolist():
                 video = videos[index]
                 for tested, localizer in zip(by_seed, localizers, strict=True):
                     found = find_actions([localizer], video)
-                    tested.segments.extend(found.as_segments(sample_id, self.dataset.classes))
-                    tested.curves[sample_id] = found.curves
-        return by_seed
+                    tested.segments.extend(found.as_segments(dataset.ids[index], dataset.classes))
+                    tested.curves[dataset.ids[index]] = found.curves
 
     def _result(
         self, states: list[dict[str, np.ndarray]], by_seed: list[Tested], truth: list[Entry]
     ) -> LocalizationResult:
-        figures, notes = score_seeds(by_seed, truth, self.dataset.classes, self._settings.protocol)
+        scorer = Scorer(self.study, truth, self._settings.protocol)
+        figures, notes = scorer.figures(by_seed)
+        baseline = scorer.baseline(by_seed[0])
+        sizes = self.study.sizes()
         return {
             "model": self._settings.model,
             "supervision": self._settings.supervision,
             **figures,
+            "verdict": verdict(self._settings.model, figures, baseline),
+            "baseline_figures": baseline,
             "parameters": int(states[0]["parameters"]),
             "seconds": round(float(np.mean([float(state["seconds"]) for state in states])), 1),
-            "samples": {split: len(self.dataset.indices(split)) for split in ("train", "test")},
-            "missing": self.dataset.missing,
-            "notes": self.dataset.notes + notes,
+            "testing": self.study.describe(),
+            "samples": {split: sizes[split] for split in ("train", "test")},
+            "missing": self.study.missing,
+            "notes": self.study.notes + notes,
         }
 
     def _co_occurrence(self) -> list[Link]:
@@ -137,7 +156,7 @@ class LocalizationTask:
 
         from reelmill.train.localize.rpn import co_occurrence
 
-        targets = self.dataset.targets[self.dataset.indices("train")]
+        targets = self.study.final.targets[self.study.final.indices("train")]
         shares = co_occurrence(torch.tensor(targets).float())
         pairs = shares.nonzero().tolist()
         return [Link(first, second, round(float(shares[first, second]), 3)) for first, second in pairs]

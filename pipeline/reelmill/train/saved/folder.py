@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -19,8 +19,9 @@ from reelmill.executors.gpus import usable_gpus
 from reelmill.operators import Location
 from reelmill.store.layout import FORMAT_VERSION, Store, check_format
 from reelmill.store.manifests import StageManifest
-from reelmill.train.results import write_csv
+from reelmill.train.results import Trial
 from reelmill.train.saved.records import Extraction, Record
+from reelmill.train.tables.spreadsheets import write_results, write_trials
 from reelmill.utils.files import atomically, read_json, write_json
 from reelmill.utils.npz import write_npz
 from reelmill.utils.provenance import circumstances
@@ -68,7 +69,9 @@ def save_experiment(config: Config, name: str, folder: Path, trained: Trained) -
             write_npz(folder / file_name, arrays)
         for file_name, file_content in trained.files.items():
             write_json(folder / file_name, file_content, indent=None)
-        write_csv(folder / "results.csv", {name: trained.record.result})
+        write_results(folder / "results.csv", {name: trained.record.result})
+        if trials := cast(list[Trial], trained.record.result.get("trials")):
+            write_trials(folder / "trials.csv", trials)
         write_json(folder / RECORD, content)
 
 

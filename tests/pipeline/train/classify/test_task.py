@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
-from sklearn.linear_model import LogisticRegression
 from torch.utils.data import DataLoader
 
 from reelmill import UserError
@@ -16,7 +15,6 @@ from reelmill.config.methods import FUSIONS
 from reelmill.train import FeatureDataset, scheduling, trainer, worker
 from reelmill.train import experiments as training
 from reelmill.train.classify import fitting
-from reelmill.train.classify.linear import Samples, fit_logistic
 from reelmill.train.classify.task import ClassificationTask
 from reelmill.train.experiments import predict
 from reelmill.train.results import Wanted
@@ -74,15 +72,6 @@ def are_equal(first, second):
     return all(np.array_equal(first[name], second[name], equal_nan=True) for name in first)
 
 
-def test_logistic_regression_matches_scikit_learn():
-    targets = np.arange(90) % 3
-    features = np.random.default_rng(0).normal(size=(90, 6)) + targets[:, None] - 1
-    model = torch.nn.Linear(6, 3).double()
-    fit_logistic(model, Samples(torch.tensor(features), torch.tensor(targets), torch.ones(len(targets))), penalty=4.0)
-    expected = LogisticRegression(C=0.25, tol=1e-8).fit(features, targets).predict_proba(features)
-    assert np.allclose(model(torch.tensor(features)).softmax(1).detach(), expected, atol=3e-3)
-
-
 def test_every_method_combines_what_neither_stream_knows_alone_and_the_saved_model_predicts_the_same(sensors, tmp_path):
     result = train(sensors, **BOTH | {"epochs": 30}, fusion="all")
     assert list(result["fusions"]) == list(FUSIONS)
@@ -122,7 +111,7 @@ def test_ray_equals_inline_and_the_table_is_written(sensors):
     assert "Fitting" not in shown.stderr
     assert "ramp alone" in shown.stdout
     table = list(csv.DictReader((sensors.folder / "table.csv").read_text().splitlines()))
-    assert [row["method"] for row in table] == ["ramp", "level", "mmtm", "'=row"]
+    assert [row["method"] for row in table] == ["ramp", "level", "mmtm", "baseline", "'=row", "baseline"]
 
 
 def test_test_labels_have_no_effect_on_any_model_or_choice(sensors):
@@ -154,6 +143,8 @@ def test_a_killed_fit_resumes_and_streaming_from_disk_changes_nothing(sensors, m
         train(sensors, inputs="ramp", epochs=6)
     assert are_equal(weights(train(sensors, inputs="ramp", epochs=6)), expected)
     assert len(batches) == 8 + 6
+    (curve,) = (sensors.folder / "features/models/curves").iterdir()
+    assert [line.split(",")[0] for line in curve.read_text().splitlines()] == ["epoch", *"123456"]
 
 
 def test_streams_are_fitted_once_for_all_rules_and_a_hybrid_reuses_its_parts(sensors, monkeypatch):
@@ -181,7 +172,7 @@ def test_a_sample_may_have_several_classes(sensors):
 
 
 def test_validation_is_held_out_by_group_from_training_data(sensors):
-    dataset = ClassificationTask(configure(sensors, it={"inputs": "ramp"}), sensors.open(), "it").dataset
+    dataset = ClassificationTask(configure(sensors, it={"inputs": "ramp"}), sensors.open(), "it").study.final
     group_of = {video: group for video, _, group, _ in ROWS}
     for fit, held in dataset.folds(seed=0, most=3):
         assert not {group_of[dataset.ids[i]] for i in fit} & {group_of[dataset.ids[i]] for i in held}

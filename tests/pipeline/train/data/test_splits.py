@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reelmill
-from reelmill.train.data.building import build_dataset
+from reelmill.train.data.building import build_study
 
 STAGES = {name: {"op": "arrays", "path": name, "rate": 1} for name in "ab"}
 EXPERIMENTS = {inputs: {"inputs": list(inputs), "fusion": ["mean"] * (len(inputs) > 1)} for inputs in ("a", "ab", "ba")}
@@ -22,8 +22,8 @@ def fill(project, b_of=lambda number: number):
 def held_out(project, name):
     project.run()
     features = project.open()
-    dataset, _ = build_dataset(features, features.config.experiments[name], [features[stage] for stage in name])
-    return {int(dataset.ids[index].removeprefix("day/v")) for index in dataset.indices("test")}
+    study, _ = build_study(features, features.config.experiments[name], [features[stage] for stage in name])
+    return {int(study.final.ids[index].removeprefix("day/v")) for index in study.tests}
 
 
 def test_a_drawn_split_is_the_same_for_all_streams_and_exports_whichever_files_are_missing(project):

@@ -127,3 +127,12 @@ def test_a_faulty_rule_is_named(monkeypatch, rule, message):
     logits[0, 0] = np.nan
     with pytest.raises(UserError, match=f'"mine" gave.*{message}'):
         fuse("mine", logits, logits, np.zeros(5, int), seed=0)
+
+
+def test_the_weighted_product_finds_the_powers_that_made_the_truth():
+    random = np.random.default_rng(0)
+    scores = random.dirichlet(np.ones(4), (3, 4000))
+    truth = rules.normalised(scores[0] ** 2 * scores[1] ** 0.5)
+    held_out = rules.HeldOut(scores, random.multinomial(1, truth).argmax(axis=1))
+    assert rules.fit_exponents(held_out) == pytest.approx([2, 0.5, 0], abs=0.1)
+    assert np.abs(rules.weighted_product(scores, held_out) - truth).mean() < 0.01

@@ -1,0 +1,13 @@
+# Two-stream classification of JHMDB (Jhuang et al., ICCV 2013), on its three official splits.
+videos: data/jhmdb/videos
+labels: data/jhmdb/splits/*_test_split1.txt
+store: features
+
+stages:
+  frames: {op: decode, fps: 25, short_side: 256, store: false}
+  flow: {op: tvl1, input: frames, store: false}
+  rgb_i3d: {op: i3d, input: frames, weights: data/weights/rgb.pt, window: 16, stride: 8}
+  flow_i3d: {op: i3d, input: flow, weights: data/weights/flow_from_rgb.pt, window: 16, stride: 8}
+
+experiments:
+  two_stream: {inputs: [rgb_i3d, flow_i3d], fusion: mean}

@@ -1,0 +1,59 @@
+"""From an experiment's settings and its training samples to the methods that are compared."""
+
+from collections import Counter
+from functools import cache
+
+from reelmill.config import Config
+from reelmill.config.schema import NETWORK_SETTINGS, Classification
+from reelmill.errors import UserError, listing
+from reelmill.train.classify.methods import Describe, Method, design
+from reelmill.train.data.dataset import Dataset, Study
+from reelmill.train.data.inputs import Input, describe
+from reelmill.workspace.reader import Features
+
+# For each trial of a search, the methods by name. The inputs alone come first.
+Designs = list[dict[str, Method]]
+
+
+def designs_by_dataset(features: Features, name: str, study: Study) -> dict[Dataset, Designs]:
+    config = features.config
+    experiment = config.classification(name)
+    describers = {dataset: _describer(features, dataset) for dataset in study.tested}
+    tested = list(describers.values())
+
+    def as_tested(stage: str, encoder: str | None, steps: int | None) -> Input:
+        """More samples could tip the saved model to another encoder than the one that the scores are of."""
+        return Counter(each(stage, encoder, steps) for each in tested).most_common(1)[0][0]
+
+    describers.setdefault(study.final, as_tested)
+    designs = {dataset: _designs(config, experiment, each) for dataset, each in describers.items()}
+    _check_settings_count(name, experiment, designs[study.final])
+    return designs
+
+
+def _describer(features: Features, dataset: Dataset) -> Describe:
+    train = dataset.indices("train")
+    videos = [dataset.videos[index] for index in train]
+    spans = [dataset.spans[index] for index in train]
+    return cache(lambda stage, encoder, steps: describe(features[stage], videos, encoder, steps, spans))
+
+
+def _designs(config: Config, experiment: Classification, describe: Describe) -> Designs:
+    designs = []
+    for trial in experiment.trials():
+        alone, fusions = design(config, trial, describe)
+        if both := alone.keys() & {*fusions, "auto"} if fusions else None:
+            raise UserError(f'The input "{min(both)}" has the name of a fusion method. Rename it.')
+        designs.append(alone | fusions)
+    return designs
+
+
+def _check_settings_count(name: str, experiment: Classification, designs: Designs) -> None:
+    given = [each for each in NETWORK_SETTINGS if getattr(experiment, each) is not None or each in experiment.search]
+    models = [model for methods in designs for method in methods.values() for model in method.models]
+    if given and all(model.is_linear for model in models):
+        encoders = listing(dict.fromkeys(spec.encoder for model in models for spec in model.inputs))
+        raise UserError(
+            f"{name} sets {listing(f'`{each}`' for each in given)}, which only a network uses, and its encoder is "
+            f"{encoders}. Remove that, or set `encoder: tcn`."
+        )

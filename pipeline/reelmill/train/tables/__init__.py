@@ -1,0 +1,1 @@
+"""Results as tables: for reading, for spreadsheets and for papers."""
