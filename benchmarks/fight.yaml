@@ -13,6 +13,6 @@ stages:
   fast_flow_i3d: {op: i3d, input: fast_flow, weights: data/weights/flow_from_rgb.pt}
 
 experiments:
-  two_stream: {inputs: [rgb_i3d, flow_i3d], fusion: [mean, concat], seeds: 3}
-  fast: {inputs: [rgb_i3d, fast_flow_i3d], fusion: mean, seeds: 3}
-  everything: {inputs: [rgb_i3d, flow_i3d], fusion: all, seeds: 3}
+  two_stream: {inputs: [rgb_i3d, flow_i3d], folds: 5}
+  everything: {inputs: [rgb_i3d, flow_i3d], fusion: all, folds: 5}
+  fast: {inputs: [rgb_i3d, fast_flow_i3d], folds: 5}

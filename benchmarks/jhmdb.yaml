@@ -1,6 +1,6 @@
 # Two-stream classification of JHMDB (Jhuang et al., ICCV 2013), on its three official splits.
 videos: data/jhmdb/videos
-labels: data/jhmdb/splits/*_test_split1.txt
+labels: data/jhmdb/splits
 store: features
 
 stages:
@@ -10,4 +10,5 @@ stages:
   flow_i3d: {op: i3d, input: flow, weights: data/weights/flow_from_rgb.pt, window: 16, stride: 8}
 
 experiments:
-  two_stream: {inputs: [rgb_i3d, flow_i3d], fusion: mean}
+  two_stream: {inputs: [rgb_i3d, flow_i3d]}
+  everything: {inputs: [rgb_i3d, flow_i3d], fusion: all}

@@ -7,4 +7,5 @@ stages:
   audio: {op: arrays, path: data/ravdess/audio.npz}
 
 experiments:
-  emotion: {inputs: [face, audio], fusion: [mean, product, weighted, dempster_shafer, concat], seeds: 3}
+  emotion: {inputs: [face, audio], folds: 4}
+  everything: {inputs: [face, audio], fusion: all, folds: 4}

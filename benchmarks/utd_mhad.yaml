@@ -1,4 +1,4 @@
-# Every fusion method on UTD-MHAD (Chen, Jafari and Kehtarnavaz, ICIP 2015). Odd subjects train, and even ones test.
+# UTD-MHAD (Chen, Jafari and Kehtarnavaz, ICIP 2015). In its standard split, odd subjects train and even ones test.
 labels: data/utd_mhad/labels.csv
 store: features
 
@@ -10,6 +10,9 @@ stages:
   depth_looks: {op: image_features, input: depth, model: resnet18.a1_in1k, stride: 3}
 
 experiments:
-  sensors: {inputs: [skeleton, inertial], fusion: all, seeds: 3}
+  sensors: {inputs: [skeleton, inertial], seeds: 3}
   volumes: {inputs: [heatmaps], seeds: 3}
-  with_depth: {inputs: [skeleton, depth_looks], fusion: [lateral, trear], seeds: 3}
+  by_subject: {inputs: [skeleton, inertial], fusion: product, folds: groups}
+  with_depth: {inputs: [skeleton, inertial, depth_looks], folds: 4}
+  everything: {inputs: [skeleton, inertial, depth_looks], fusion: all, folds: 4}
+  weak_guide: {inputs: [skeleton, depth_looks], fusion: [lateral, trear], folds: 4}

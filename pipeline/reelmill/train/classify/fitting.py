@@ -85,10 +85,6 @@ def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, 
 def _fit_linear(
     fit: ClassifierFit, network: LinearClassifier, load: Load, targets: Tensor, store: Store
 ) -> tuple[Tensor, Tensor]:
-    for index, prepare in enumerate(network.prepares):
-        prepare.fit(batch[index] for batch in load(_some(fit.training_samples)))  # type: ignore[operator]
-    everything = in_batches(np.arange(len(targets)))
-    summaries = torch.cat([network.summaries(batch) for batch in load(everything)])
     is_usable = fit.dataset.has_any(fit.model.inputs)
     folds = []
     for train, held in fit.folds:
@@ -97,9 +93,15 @@ def _fit_linear(
     if not folds:
         raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
     weights = np.ones(len(targets)) if fit.dataset.weights is None else fit.dataset.weights
-    samples = Problems(summaries, targets, torch.as_tensor(weights).to(summaries)[None])
-    search = LinearSearch(network, fit.model.inputs[0].encoder, samples, folds)
-    return search.run(fit.training_samples, CurveFile(store.curve(fit.title, fit.digest)))
+
+    def summarise(has_unit_rows: bool) -> Problems:
+        network.standardise(has_unit_rows, partial(load, _some(fit.training_samples)))
+        summaries = torch.cat([network.summaries(batch) for batch in load(in_batches(np.arange(len(targets))))])
+        return Problems(summaries, targets, torch.as_tensor(weights).to(summaries)[None])
+
+    curve_file = CurveFile(store.curve(fit.title, fit.digest))
+    search = LinearSearch(network, fit.model.inputs[0].encoder, summarise, folds, curve_file)
+    return search.run(fit.training_samples, any(spec.form == "vectors" for spec in fit.model.inputs))
 
 
 def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Tensor, store: Store) -> Tensor:

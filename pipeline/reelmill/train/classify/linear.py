@@ -1,5 +1,6 @@
 """A linear classifier on a summary over time."""
 
+from collections.abc import Callable, Iterable
 from typing import cast
 
 import torch
@@ -31,25 +32,41 @@ def summary(stream: Steps, terms: int) -> Tensor:
 class LinearClassifier(nn.Module):
     """On several streams, it is early fusion by concatenation. A missing stream counts as its mean."""
 
+    # Whether vectors are scaled to a length of 1 before they are standardised.
+    has_unit_rows: Tensor
+
     def __init__(self, specs: tuple[Input, ...], classes: int) -> None:
         super().__init__()
         self.prepares = nn.ModuleList(Prepare(spec) for spec in specs)
         self._specs = specs
         self.linear = nn.Linear(sum(_terms(spec) * spec.width for spec in specs), classes)
+        self.register_buffer("has_unit_rows", torch.tensor(False))
+
+    def standardise(self, has_unit_rows: bool, training_batches: Callable[[], Iterable[list[Steps]]]) -> None:
+        self.has_unit_rows.fill_(has_unit_rows)
+        for index, prepare in enumerate(self.prepares):
+            cast(Prepare, prepare).fit(self._scaled(batch)[index] for batch in training_batches())
 
     def summaries(self, streams: list[Steps]) -> Tensor:
-        parts = zip(self.prepares, streams, self._specs, strict=True)
+        parts = zip(self.prepares, self._scaled(streams), self._specs, strict=True)
         return torch.cat([summary(prepare(stream), _terms(spec)) for prepare, stream, spec in parts], dim=1)
 
-    def gains(self, is_standardised: bool, trend_gain: float) -> Tensor:
+    def gains(self, trend_gain: float) -> Tensor:
         """(features,): what to multiply the summaries by."""
-        parts = []
-        for prepare, spec in zip(self.prepares, self._specs, strict=True):
-            spread = cast(Prepare, prepare).spread
-            scale = torch.ones_like(spread) if is_standardised else spread / spread.square().mean().sqrt()
-            parts += [scale, (trend_gain * scale).repeat(_terms(spec) - 1)]
-        return torch.cat(parts)
+        is_mean = torch.cat([torch.arange(_terms(spec) * spec.width) < spec.width for spec in self._specs])
+        return torch.where(is_mean, 1, trend_gain).to(self.linear.weight)
 
     def forward(self, streams: list[Steps]) -> Output:
         present = torch.stack([stream.present for stream in streams]).any(dim=0)
         return Output(self.linear(self.summaries(streams)), present)
+
+    def _scaled(self, streams: list[Steps]) -> list[Steps]:
+        if not self.has_unit_rows:
+            return streams
+        scaled = []
+        for stream, spec in zip(streams, self._specs, strict=True):
+            is_vectors = spec.form == "vectors"
+            scaled.append(
+                stream._replace(values=nn.functional.normalize(stream.values, dim=2)) if is_vectors else stream
+            )
+        return scaled

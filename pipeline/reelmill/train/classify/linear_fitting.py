@@ -1,6 +1,8 @@
 """Logistic regression and linear SVMs, with their scaling and strength chosen on held-out groups."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +103,7 @@ FITTERS = {"linear": fit_logistic, "svm": fit_svm}
 
 class Trial(NamedTuple):
     loss: float
-    is_standardised: bool
+    has_unit_rows: bool
     trend_gain: float
     penalty: float
     # An SVM's margins are not log odds until they are scaled, as by Platt's method.
@@ -110,67 +112,76 @@ class Trial(NamedTuple):
     logits: Tensor
 
 
+@dataclass
 class LinearSearch:
-    """`samples` has all samples' summaries, with one row of weights."""
+    network: LinearClassifier
+    encoder: str
+    # It sets the network's `has_unit_rows`, and gives all samples' summaries, with one row of weights.
+    summarise: Callable[[bool], Problems]
+    folds: list[Fold]
+    curve_file: CurveFile
 
-    def __init__(self, network: LinearClassifier, encoder: str, samples: Problems, folds: list[Fold]) -> None:
-        self._network = network
-        self._encoder = encoder
-        self._samples = samples
-        self._folds = folds
-        self._held = np.concatenate([held for _, held in folds])
-        self._classes = network.linear.out_features
-
-    def run(self, training_samples: np.ndarray, curve_file: CurveFile) -> tuple[Tensor, Tensor]:
+    def run(self, training_samples: np.ndarray, has_vectors: bool) -> tuple[Tensor, Tensor]:
         """Fit the network. Return (samples, classes) held-out logits, or NaN, and the held-out loss by penalty."""
-        # Readings of unlike units need standardising. In a network's features, it inflates those that hardly fire.
-        searches = [self._try_penalties(is_standardised, 0.0, curve_file) for is_standardised in (True, False)]
-        best = min(map(min, searches))
-        if not self._network.gains(True, 0.0).all():
-            searches.append(self._try_penalties(best.is_standardised, TREND_GAIN, curve_file))
+        searches = []
+        # The length of a network's features says more of the picture than of the action. That of readings may not.
+        for has_unit_rows in (False, True) if has_vectors else (False,):
+            samples = self.summarise(has_unit_rows)
+            searches.append(self._try_penalties(samples, 0.0))
+        if min(map(min, searches)).has_unit_rows != has_unit_rows:
+            samples = self.summarise(not has_unit_rows)
+        if not self.network.gains(0.0).all():
+            searches.append(self._try_penalties(samples, TREND_GAIN))
         trials = min(searches, key=min)
         best = min(trials)
-        self._fit_network(best, training_samples)
-        held_logits = torch.full((len(self._samples.targets), self._classes), torch.nan)
+        self._fit_network(samples, best, training_samples)
+        held_logits = torch.full((len(samples.targets), self.network.linear.out_features), torch.nan)
         held_logits[self._held] = best.sharpness * best.logits.cpu()
         return held_logits, torch.tensor([trial.loss for trial in trials])
 
-    def _problems(self, gains: Tensor, training_sets: list[np.ndarray]) -> Problems:
-        seen = np.unique(np.concatenate(training_sets))
-        features, targets, weights = self._samples
-        takes_part = torch.tensor(np.stack([np.isin(seen, own) for own in training_sets]), device=features.device)
-        return Problems((gains * features[seen])[:, gains > 0], targets[seen], weights[:, seen] * takes_part)
+    @property
+    def _held(self) -> np.ndarray:
+        return np.concatenate([held for _, held in self.folds])
 
-    def _try_penalties(self, is_standardised: bool, trend_gain: float, curve_file: CurveFile) -> list[Trial]:
+    def _try_penalties(self, samples: Problems, trend_gain: float) -> list[Trial]:
         """Until the held-out loss rises."""
-        gains = self._network.gains(is_standardised, trend_gain)
-        problems = self._problems(gains, [fit for fit, _ in self._folds])
-        solutions = Solutions.zeros(problems, self._classes)
-        held_features = [(gains * self._samples.features[held])[:, gains > 0] for _, held in self._folds]
-        held_targets = self._samples.targets[self._held]
+        has_unit_rows = bool(self.network.has_unit_rows)
+        gains = self.network.gains(trend_gain)
+        problems = _problems(samples, gains, [fit for fit, _ in self.folds])
+        solutions = Solutions.zeros(problems, self.network.linear.out_features)
+        held_features = [(gains * samples.features[held])[:, gains > 0] for _, held in self.folds]
+        held_targets = samples.targets[self._held]
+        held_weights = samples.weights[0, self._held]
         trials: list[Trial] = []
         for penalty in PENALTIES:
-            FITTERS[self._encoder](solutions, problems, penalty)
+            FITTERS[self.encoder](solutions, problems, penalty)
             logits = torch.cat(list(map(nn.functional.linear, held_features, *solutions)))
             sharpness = 1.0
-            if self._encoder == "svm":
+            if self.encoder == "svm":
                 sharpness = best_sharpness(logits.cpu().numpy(), held_targets.cpu().numpy())
-            loss = (self._samples.weights[0, self._held] * class_loss(sharpness * logits, held_targets)).mean().item()
-            trials.append(Trial(loss, is_standardised, trend_gain, penalty, sharpness, logits))
-            curve_file.add(
-                {"standardised": is_standardised, "trends": trend_gain > 0, "penalty": penalty, "validation_loss": loss}
+            loss = (held_weights * class_loss(sharpness * logits, held_targets)).mean().item()
+            trials.append(Trial(loss, has_unit_rows, trend_gain, penalty, sharpness, logits))
+            self.curve_file.add(
+                {"unit_rows": has_unit_rows, "trends": trend_gain > 0, "penalty": penalty, "validation_loss": loss}
             )
             if len(trials) > 3 and trials[-1].loss > trials[-2].loss > trials[-3].loss:
                 break
         return trials
 
     @torch.no_grad()
-    def _fit_network(self, best: Trial, training_samples: np.ndarray) -> None:
-        gains = self._network.gains(best.is_standardised, best.trend_gain)
-        problem = self._problems(gains, [training_samples])
-        solution = Solutions.zeros(problem, self._classes)
-        FITTERS[self._encoder](solution, problem, best.penalty)
-        linear = self._network.linear
+    def _fit_network(self, samples: Problems, best: Trial, training_samples: np.ndarray) -> None:
+        linear = self.network.linear
+        gains = self.network.gains(best.trend_gain)
+        problem = _problems(samples, gains, [training_samples])
+        solution = Solutions.zeros(problem, linear.out_features)
+        FITTERS[self.encoder](solution, problem, best.penalty)
         linear.weight[:] = 0
         linear.weight[:, gains > 0] = best.sharpness * gains[gains > 0] * solution.weight[0]
         linear.bias[:] = best.sharpness * solution.bias[0]
+
+
+def _problems(samples: Problems, gains: Tensor, training_sets: list[np.ndarray]) -> Problems:
+    seen = np.unique(np.concatenate(training_sets))
+    features, targets, weights = samples
+    takes_part = torch.tensor(np.stack([np.isin(seen, own) for own in training_sets]), device=features.device)
+    return Problems((gains * features[seen])[:, gains > 0], targets[seen], weights[:, seen] * takes_part)

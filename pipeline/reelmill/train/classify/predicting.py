@@ -17,6 +17,7 @@ from reelmill.train.data.inputs import Input
 from reelmill.train.results import Excerpt, PredictedClasses, PredictedWindows, Prediction, Wanted, Window
 from reelmill.train.saved.folder import SavedExperiment
 from reelmill.train.saved.new_samples import NewFiles, NewSamples, extracted
+from reelmill.train.saved.upgrading import state_as_trained
 from reelmill.train.trainer import in_batches
 from reelmill.utils.progress import say
 
@@ -94,7 +95,7 @@ def _probabilities(
         held_logits = []
         for index in method.models:
             model = record.models[index]
-            state = saved.state(f"{seed}.{index}.")
+            state = state_as_trained(saved.state(f"{seed}.{index}."))
             network = build_classifier(model, len(record.classes), state)
             loaders = [source(spec).load(batches) for spec in model.used_inputs]
             logits.append(logits_of(network, map(list, zip(*loaders, strict=True))).numpy())

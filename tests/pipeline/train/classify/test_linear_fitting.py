@@ -6,7 +6,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from reelmill.train.classify.linear_fitting import Problems, Solutions, fit_logistic
 from reelmill.train.data import dataset
-from tests.pipeline.train.streams import subjects, train
+from tests.pipeline.train.streams import fill, subjects, train
 
 TARGETS = np.arange(90) % 3
 FEATURES = np.random.default_rng(0).normal(size=(90, 6)) + TARGETS[:, None] - 1
@@ -41,12 +41,16 @@ def test_a_large_set_is_validated_on_one_fold_but_fitted_whole(project, monkeypa
     assert train(project, streams, ["video,label,subject,split", *rows])["accuracy"] == 100
 
 
-@pytest.mark.parametrize(("signal_scale", "noise_scale", "noise_width"), [(1e-3, 1e3, 2), (1, 1e-3, 300)])
-def test_features_are_standardised_only_where_that_helps(project, signal_scale, noise_scale, noise_width):
-    streams, labels = subjects(people=10, noises=(0.25, 1))
+@pytest.mark.parametrize("class_is_in", ["length", "direction"])
+def test_rows_are_scaled_to_one_length_only_where_that_helps(project, class_is_in):
     random = np.random.default_rng(0)
     arrays = {}
-    for name, signal in streams["good"].items():
-        arrays[name] = np.hstack([signal_scale * signal, random.normal(0, noise_scale, (1, noise_width))])
-    result = train(project, {"x": arrays}, labels, folds=3)
-    assert result["accuracy"] > 95
+    for number in range(120):
+        label = number % 3
+        if class_is_in == "length":
+            arrays[f"v{number}"] = (1 + label) * random.normal(1, 0.05, (1, 3))
+        else:
+            arrays[f"v{number}"] = random.lognormal(0, 3) * random.normal(1 + np.eye(3)[label], 0.05, (1, 3))
+    calls = fill(project, {"x": arrays}, subjects(people=10)[1], folds=3)
+    assert calls.train(inline=True)["it"]["accuracy"] > 97
+    assert calls.predict("it", project.folder / "x.npz", inline=True)["predictions"]["v4"]["label"] == "c1"
