@@ -36,8 +36,10 @@ stages:
   # motion: {op: flow_histogram, input: flow}
 
 # What `reelmill train` fits. Each stream is also scored alone.
-# `fusion: all` compares every method, and `fusion: auto` picks one by validation.
+# `fusion: auto` picks a method by validation, and `fusion: all` shows every one. `folds: 5` cross-validates.
 experiments:
+  best: {task: classify, inputs: [rgb_i3d, flow_i3d], fusion: auto}
+  # The two that papers usually report. They reuse the models above.
   late: {task: classify, inputs: [rgb_i3d, flow_i3d], fusion: mean}
   early: {task: classify, inputs: [rgb_i3d, flow_i3d], fusion: concat}
 

@@ -57,7 +57,7 @@ def _config_text(folder: Path) -> str:
     else:
         streams = MOTION
     say("The demo's streams: " + ", ".join(f"{name} ({stage['op']})" for name, stage in streams.items()) + ".")
-    experiments = {"actions": {"inputs": list(streams), "fusion": ["mean", "concat"] if len(streams) > 1 else []}}
+    experiments = {"actions": {"inputs": list(streams)}}
     content = {"videos": "videos", "store": "features", "stages": BASE | streams, "experiments": experiments}
     return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=120)
 

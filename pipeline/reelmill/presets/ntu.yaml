@@ -22,5 +22,7 @@ stages:
   # skeleton: {op: ntu_skeleton, path: data/skeletons}
 
 experiments:
+  best: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: auto}
+  # The two that the paper reports.
   late: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: product}
   early: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: lateral}

@@ -40,8 +40,8 @@ def complete(config: Config, fits: Iterable[Fit], inline: bool) -> None:
         missing |= {parent.digest: parent for parent in fit.parents if not store.fit(parent.digest).exists()}
     if not missing:
         return
-    networks = sum(fit.is_network for fit in missing.values())
-    allocation = allocate(config.run, 1 if inline else networks)
+    slow_fits = sum(fit.is_slow for fit in missing.values())
+    allocation = allocate(config.run, 1 if inline else slow_fits)
     # The number of threads changes rounding, so it must not depend on how much is left to do.
     device = Device(allocation.device.name, config.run.threads or 1)
     make_worker = partial(_make_worker, config, int(DATA_MEMORY_SHARE * usable_memory_bytes() / allocation.workers))

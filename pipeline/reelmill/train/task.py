@@ -50,7 +50,7 @@ class Fit(Protocol):
         """The fits that it starts from."""
 
     @property
-    def is_network(self) -> bool:
+    def is_slow(self) -> bool:
         """Whether it takes long enough to be worth a worker of its own."""
 
     def run(self, context: FitContext) -> tuple["nn.Module", dict[str, "Tensor"]]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 NETWORK_FOLDS = 3
 LINEAR_FOLDS = 5
+# Samples times features times classes. Such a fit takes about two seconds.
+MAX_QUICK_LINEAR_SIZE = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,11 @@ class ClassifierFit:
         return samples[self.dataset.has_any(self.model.used_inputs)[samples]]
 
     @property
-    def is_network(self) -> bool:
-        return not self.model.is_linear
+    def is_slow(self) -> bool:
+        if not self.model.is_linear:
+            return True
+        width = sum(spec.width for spec in self.model.inputs)
+        return len(self.dataset.ids) * width * len(self.dataset.classes) > MAX_QUICK_LINEAR_SIZE
 
     @property
     def parents(self) -> list["ClassifierFit"]:

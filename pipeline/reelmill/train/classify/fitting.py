@@ -74,7 +74,7 @@ def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, 
             held_out, curve = _fit_linear(fit, network, load, targets, context.store)
         else:
             curve = _fit_network(fit, network, load, targets, context.store)
-    if fit.is_network and len(fit.held_samples):
+    if not fit.model.is_linear and len(fit.held_samples):
         held_out[fit.held_samples] = logits_of(network, load(in_batches(fit.held_samples)))
     test = dataset.indices("test")
     if fit.fold is None and len(test):

@@ -71,7 +71,7 @@ class LocalizerFit:
     actions: dict[int, np.ndarray]
 
     parents = ()
-    is_network = True
+    is_slow = True
 
     @property
     def title(self) -> str:
