@@ -31,7 +31,22 @@ def interval(score: Callable[[np.ndarray], float], groups: int) -> list[float]:
         method="percentile",
         rng=0,
     )
-    return [round(float(end), 2) for end in found.confidence_interval]
+    ends = found.confidence_interval
+    # No draw can go beyond the best and the worst group, and the truth of a few may well.
+    if groups < MIN_TESTABLE_GROUPS:
+        ends = np.clip(score(np.ones(groups)) + reach * found.standard_error * np.array([-1, 1]), 0, 100)
+    return [round(float(end), 2) for end in ends]
+
+
+def accuracy_interval(right: np.ndarray, sizes: np.ndarray, samples: int) -> list[float]:
+    """From each group's right answers and size. Groups that happen to score alike do not make a few samples certain."""
+    from scipy import stats
+
+    low, high = interval(lambda counts: 100 * (counts @ right) / (counts @ sizes), len(sizes))
+    independent = stats.binomtest(round(samples * right.sum() / sizes.sum()), samples).proportion_ci(
+        CONFIDENCE, "wilson"
+    )
+    return [min(low, round(100 * float(independent.low), 2)), max(high, round(100 * float(independent.high), 2))]
 
 
 def paired_p_value(gains: np.ndarray) -> float:

@@ -134,8 +134,9 @@ def _by_sample(entries: list[Entry], multi_label: bool) -> tuple[list[Entry], di
     for entry in entries:
         first = firsts.setdefault(entry.sample_id, entry)
         if (first.group, first.split) != (entry.group, entry.split) or (first.label != entry.label and not multi_label):
-            setting = "task: localize" if entry.is_point else "multi_label: true"
-            cure = "Keep one of them" + ("." if first.label == entry.label else f", or set `{setting}`.")
+            settings = "`multi_label: true` and `samples: segments`" if entry.is_own_sample else "`multi_label: true`"
+            settings = "`task: localize`" if entry.is_point else settings
+            cure = "Keep one of them" + ("." if first.label == entry.label else f", or set {settings}.")
             raise UserError(f'{entry.place}: "{entry.sample_id}" is listed differently at {first.place}. {cure}')
         classes.setdefault(entry.sample_id, set()).update({entry.label} - {""})
     return sorted(firsts.values(), key=lambda entry: (entry.video, entry.segment or ())), classes

@@ -45,8 +45,10 @@ def group_numbers(entries: list[Entry], sources: Sequence[Mapping[str, Item]] = 
 
 
 def group_names(entries: list[Entry], groups: np.ndarray) -> list[str]:
-    """By number: what the labels call the group, or "" if they name none."""
+    """By number: what the labels call the group, or else the video of its segments, or else ""."""
     names: list[set[str]] = [set() for _ in range(groups.max() + 1)]
+    has_segments = any(entry.is_own_sample for entry in entries)
     for entry, group in zip(entries, groups, strict=True):
-        names[group].update([entry.group] if entry.group else entry.other_groups)
+        own = [entry.group] if entry.group else entry.other_groups
+        names[group].update(own or ([entry.video] if has_segments else []))
     return [listing(sorted(own), 3) for own in names]

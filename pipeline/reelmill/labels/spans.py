@@ -31,19 +31,19 @@ def as_segment_samples(entries: list[Entry], notes: list[str]) -> list[Entry]:
     return [replace(entry, is_own_sample=len(spans[entry.video]) > 1) for entry in entries if not entry.is_point]
 
 
-def spans_by_sample(entries: Iterable[Entry]) -> dict[str, Span]:
-    """From the start of each sample's first timed label to the end of its last."""
+def spans_by_video(entries: Iterable[Entry]) -> dict[str, Span]:
+    """From the start of each video's first timed label to the end of its last."""
     timed = defaultdict(list)
     for entry in entries:
         if not entry.is_ambiguous and (span := entry.segment or entry.cut):
-            timed[entry.sample_id].append(span)
+            timed[entry.video].append(span)
     return {video: (min(spans)[0], max(end for _, end in spans)) for video, spans in timed.items()}
 
 
 def labelled_parts(entries: Iterable[Entry], duration_of: DurationOf) -> dict[str, Span]:
     """By id, for the samples whose label is of only a part. The times of a clip that is cut already do not count."""
     timed = {}
-    for video, (start, end) in spans_by_sample(entries).items():
+    for video, (start, end) in spans_by_video(entries).items():
         if (duration := duration_of(video)) is not None and start < end:
             timed[video] = (start, end, duration)
     cut_count = sum(_is_cut(*times) and times[1] > times[2] + OVERRUN_SECONDS for times in timed.values())
@@ -71,7 +71,7 @@ def _is_cut(start: float, end: float, duration: float) -> bool:
 
 def overrunning(entries: Iterable[Entry], duration_of: DurationOf) -> list[str]:
     """The videos with a segment past their end. Published labels have a few. Where most do, they are not seconds."""
-    spans = spans_by_sample(entry for entry in entries if entry.segment)
+    spans = spans_by_video(entry for entry in entries if entry.segment)
     lengths = {video: duration_of(video) or math.inf for video in spans}
     late = [video for video, (_, end) in spans.items() if end > lengths[video] + OVERRUN_SECONDS]
     if len(late) > len(spans) / 2:

@@ -12,7 +12,7 @@ from reelmill.evaluation.classes import main_score, memberships
 from reelmill.store.layout import Store
 from reelmill.train.classify.fits import ClassifierFit
 from reelmill.train.classify.methods import Method, Model
-from reelmill.train.classify.scoring import Fused, cross_validated, fuse
+from reelmill.train.classify.scoring import Fused, after_votes, cross_validated, fuse
 from reelmill.train.data.dataset import Dataset
 
 # One sure mistake must not outweigh many samples.
@@ -91,7 +91,7 @@ class Comparison:
             best |= dict.fromkeys(options, chosen)
             method = next(design[name] for design in self.designs if design[name].models[0] == chosen)
             # The inputs alone come first, so all of a fusion's other models are chosen by now.
-            methods[name] = replace(method, models=tuple(best[model] for model in method.models))
+            methods[name] = replace(method, models=tuple(best.get(model, model) for model in method.models))
         return methods
 
     @property
@@ -109,7 +109,8 @@ class Comparison:
         test = self.dataset.indices("test")
         logits = np.stack([self.tensor(model, seed, "logits")[test] for model in method.models])
         held, held_logits = self._held_out(method, seed)
-        return fuse(method.rule, logits, held_logits, self.dataset.targets[held], seed)
+        targets = self.dataset.targets[held]
+        return fuse(method.rule, *after_votes(method.voters, logits, held_logits, targets, seed), targets, seed)
 
     def seconds(self, method: Method, seed: int) -> float:
         """Of all the fits that the method needs."""
@@ -155,6 +156,7 @@ class Comparison:
         for seed in self._seeds:
             held, logits = self._held_out(method, seed)
             targets = dataset.targets[held]
+            logits, _ = after_votes(method.voters, logits, logits, targets, seed)
             probabilities = cross_validated(method.rule, logits, targets, dataset.groups[held], seed)
             loss = share * _log_loss(probabilities, targets) - (1 - share) * np.log(MIN_PROBABILITY)
             by_seed.append((share * main_score(probabilities, targets), loss))

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 
 from reelmill.config import Config
-from reelmill.config.schema import NETWORK_SETTINGS, Classification
+from reelmill.config.schema import NETWORK_SETTINGS, SEARCHED_SETTINGS, Classification
 from reelmill.errors import UserError, listing
 from reelmill.train.classify.methods import Describe, Method, design
 from reelmill.train.data.dataset import Dataset, Study
@@ -27,7 +27,7 @@ def designs_by_dataset(features: Features, name: str, study: Study) -> dict[Data
 
     describers.setdefault(study.final, as_tested)
     designs = {dataset: _designs(config, experiment, each) for dataset, each in describers.items()}
-    _check_settings_count(name, experiment, designs[study.final])
+    _refuse_unused_settings(config, name, designs[study.final])
     return designs
 
 
@@ -48,12 +48,22 @@ def _designs(config: Config, experiment: Classification, describe: Describe) -> 
     return designs
 
 
-def _check_settings_count(name: str, experiment: Classification, designs: Designs) -> None:
-    given = [each for each in NETWORK_SETTINGS if getattr(experiment, each) is not None or each in experiment.search]
-    models = [model for methods in designs for method in methods.values() for model in method.models]
-    if given and all(model.is_linear for model in models):
+def _refuse_unused_settings(config: Config, name: str, designs: Designs) -> None:
+    experiment = config.classification(name)
+    given = [each for each in SEARCHED_SETTINGS if getattr(experiment, each) is not None or each in experiment.search]
+    others = set(experiment.inputs) - config.stages.keys()
+    models = [
+        method.models[0]
+        for methods in designs
+        for row, method in methods.items()
+        if method.has_own_model and row not in others
+    ]
+    if given and not models:
+        raise UserError(f"{name} sets `{given[0]}`, but it only fuses other experiments. Set that in those.")
+    for_networks = [f"`{each}`" for each in given if each in NETWORK_SETTINGS]
+    if for_networks and all(model.is_linear for model in models):
         encoders = listing(dict.fromkeys(spec.encoder for model in models for spec in model.inputs))
         raise UserError(
-            f"{name} sets {listing(f'`{each}`' for each in given)}, which only a network uses, and its encoder is "
-            f"{encoders}. Remove that, or set `encoder: tcn`."
+            f"{name} sets {listing(for_networks)}, which only a network uses, and its encoder is {encoders}. "
+            "Remove that, or set `encoder: tcn`."
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from reelmill.evaluation.classes import class_scores, is_right
-from reelmill.evaluation.uncertainty import interval, paired_p_value
+from reelmill.evaluation.uncertainty import accuracy_interval, paired_p_value
 from reelmill.train.data.dataset import Dataset, Study
 from reelmill.train.results import Figures
 
@@ -40,9 +40,7 @@ class Scorer:
         right = self._right(tested)
         right_by_group = np.bincount(self._groups, self._weights * right)
         sizes = np.bincount(self._groups, self._weights)
-        figures["accuracy_interval"] = interval(
-            lambda counts: 100 * (counts @ right_by_group) / (counts @ sizes), self.groups
-        )
+        figures["accuracy_interval"] = accuracy_interval(right_by_group, sizes, self._study.sizes()["test"])
         if len(self._folds) > 1:
             folds = zip(self._study.tested, self._folds, strict=True)
             figures["accuracy_by_fold"] = {

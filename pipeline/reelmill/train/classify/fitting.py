@@ -14,7 +14,7 @@ from reelmill.store.layout import Store
 from reelmill.train.classify.calibration import to_probabilities
 from reelmill.train.classify.fits import ClassifierFit
 from reelmill.train.classify.linear import LinearClassifier
-from reelmill.train.classify.linear_fitting import LinearSearch, Problems
+from reelmill.train.classify.linear_fitting import LinearSearch
 from reelmill.train.classify.losses import class_loss, output_loss
 from reelmill.train.classify.methods import DROPOUT, Model
 from reelmill.train.classify.networks import FusedNetwork, StreamNetwork
@@ -91,16 +91,19 @@ def _fit_linear(
         if is_usable[train].any() and is_usable[held].any():
             folds.append((train[is_usable[train]], held[is_usable[held]]))
     if not folds:
-        raise UserError(f"Too few groups have {fit.model.inputs[0].name} to hold one out. Add samples.")
-    weights = np.ones(len(targets)) if fit.dataset.weights is None else fit.dataset.weights
+        raise UserError(
+            f"Too few groups have {fit.model.inputs[0].name} to hold one out{fit.dataset.when_tested}. "
+            "Add samples, or leave that input out."
+        )
 
-    def summarise(has_unit_rows: bool) -> Problems:
+    def summarise(has_unit_rows: bool) -> Tensor:
         network.standardise(has_unit_rows, partial(load, _some(fit.training_samples)))
-        summaries = torch.cat([network.summaries(batch) for batch in load(in_batches(np.arange(len(targets))))])
-        return Problems(summaries, targets, torch.as_tensor(weights).to(summaries)[None])
+        return torch.cat([network.summaries(batch) for batch in load(in_batches(np.arange(len(targets))))])
 
     curve_file = CurveFile(store.curve(fit.title, fit.digest))
-    search = LinearSearch(network, fit.model.inputs[0].encoder, summarise, folds, curve_file)
+    search = LinearSearch(
+        network, fit.model.inputs[0].encoder, summarise, targets, fit.dataset.weights, folds, curve_file
+    )
     return search.run(fit.training_samples, any(spec.form == "vectors" for spec in fit.model.inputs))
 
 
@@ -111,6 +114,7 @@ def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Te
     for parent_fit in fit.stream_fits:
         state = load_file(store.fit(parent_fit.digest))
         parents.append(build_classifier(parent_fit.model, len(fit.dataset.classes), state).to(targets.device))
+    weights = fit.dataset.weights(samples) if fit.dataset.is_balanced else None
     trainee = network
     rates = []
     if isinstance(network, FusedNetwork):
@@ -127,7 +131,7 @@ def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Te
         network.prepare.fit(batch[0] for batch in load(_some(samples)))
 
     def shuffle(random: np.random.Generator) -> list[np.ndarray]:
-        return in_batches(drawn(samples, fit.dataset.weights, random), fit.model.batch_size or BATCH)
+        return in_batches(drawn(samples, weights, random), fit.model.batch_size or BATCH)
 
     def loss(batch: np.ndarray, streams: list[Steps]) -> Tensor:
         side_targets: list[Tensor] = []

@@ -116,8 +116,11 @@ class Trial(NamedTuple):
 class LinearSearch:
     network: LinearClassifier
     encoder: str
-    # It sets the network's `has_unit_rows`, and gives all samples' summaries, with one row of weights.
-    summarise: Callable[[bool], Problems]
+    # It sets the network's `has_unit_rows`, and gives all samples' summaries.
+    summarise: Callable[[bool], Tensor]
+    targets: Tensor
+    # From some samples to the weights of all.
+    weigh: Callable[[np.ndarray], np.ndarray]
     folds: list[Fold]
     curve_file: CurveFile
 
@@ -126,16 +129,16 @@ class LinearSearch:
         searches = []
         # The length of a network's features says more of the picture than of the action. That of readings may not.
         for has_unit_rows in (False, True) if has_vectors else (False,):
-            samples = self.summarise(has_unit_rows)
-            searches.append(self._try_penalties(samples, 0.0))
+            summaries = self.summarise(has_unit_rows)
+            searches.append(self._try_penalties(summaries, 0.0))
         if min(map(min, searches)).has_unit_rows != has_unit_rows:
-            samples = self.summarise(not has_unit_rows)
+            summaries = self.summarise(not has_unit_rows)
         if not self.network.gains(0.0).all():
-            searches.append(self._try_penalties(samples, TREND_GAIN))
+            searches.append(self._try_penalties(summaries, TREND_GAIN))
         trials = min(searches, key=min)
         best = min(trials)
-        self._fit_network(samples, best, training_samples)
-        held_logits = torch.full((len(samples.targets), self.network.linear.out_features), torch.nan)
+        self._fit_network(summaries, best, training_samples)
+        held_logits = torch.full((len(self.targets), self.network.linear.out_features), torch.nan)
         held_logits[self._held] = best.sharpness * best.logits.cpu()
         return held_logits, torch.tensor([trial.loss for trial in trials])
 
@@ -143,15 +146,15 @@ class LinearSearch:
     def _held(self) -> np.ndarray:
         return np.concatenate([held for _, held in self.folds])
 
-    def _try_penalties(self, samples: Problems, trend_gain: float) -> list[Trial]:
+    def _try_penalties(self, summaries: Tensor, trend_gain: float) -> list[Trial]:
         """Until the held-out loss rises."""
         has_unit_rows = bool(self.network.has_unit_rows)
         gains = self.network.gains(trend_gain)
-        problems = _problems(samples, gains, [fit for fit, _ in self.folds])
+        problems = self._problems(summaries, gains, [fit for fit, _ in self.folds])
         solutions = Solutions.zeros(problems, self.network.linear.out_features)
-        held_features = [(gains * samples.features[held])[:, gains > 0] for _, held in self.folds]
-        held_targets = samples.targets[self._held]
-        held_weights = samples.weights[0, self._held]
+        held_features = [(gains * summaries[held])[:, gains > 0] for _, held in self.folds]
+        held_targets = self.targets[self._held]
+        held_weights = torch.as_tensor(self.weigh(self._held)[self._held]).to(summaries)
         trials: list[Trial] = []
         for penalty in PENALTIES:
             FITTERS[self.encoder](solutions, problems, penalty)
@@ -169,19 +172,17 @@ class LinearSearch:
         return trials
 
     @torch.no_grad()
-    def _fit_network(self, samples: Problems, best: Trial, training_samples: np.ndarray) -> None:
+    def _fit_network(self, summaries: Tensor, best: Trial, training_samples: np.ndarray) -> None:
         linear = self.network.linear
         gains = self.network.gains(best.trend_gain)
-        problem = _problems(samples, gains, [training_samples])
+        problem = self._problems(summaries, gains, [training_samples])
         solution = Solutions.zeros(problem, linear.out_features)
         FITTERS[self.encoder](solution, problem, best.penalty)
         linear.weight[:] = 0
         linear.weight[:, gains > 0] = best.sharpness * gains[gains > 0] * solution.weight[0]
         linear.bias[:] = best.sharpness * solution.bias[0]
 
-
-def _problems(samples: Problems, gains: Tensor, training_sets: list[np.ndarray]) -> Problems:
-    seen = np.unique(np.concatenate(training_sets))
-    features, targets, weights = samples
-    takes_part = torch.tensor(np.stack([np.isin(seen, own) for own in training_sets]), device=features.device)
-    return Problems((gains * features[seen])[:, gains > 0], targets[seen], weights[:, seen] * takes_part)
+    def _problems(self, summaries: Tensor, gains: Tensor, training_sets: list[np.ndarray]) -> Problems:
+        seen = np.unique(np.concatenate(training_sets))
+        weights = torch.as_tensor(np.stack([self.weigh(own)[seen] for own in training_sets])).to(summaries)
+        return Problems((gains * summaries[seen])[:, gains > 0], self.targets[seen], weights)

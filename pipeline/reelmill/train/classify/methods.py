@@ -10,6 +10,8 @@ from reelmill.train.data.inputs import Input
 
 # Before a network's last layer.
 DROPOUT = 0.3
+# The rule by which an early method votes beside the single streams.
+VOTE = "weighted_product"
 
 # From a stage, and an experiment's `encoder` and `steps` for it.
 Describe = Callable[[str, str | None, int | None], Input]
@@ -54,10 +56,12 @@ class Method:
     rule: str | None = None
     # Whether its first model is no other row's.
     has_own_model: bool = True
+    # For a rule over other experiments: how many of the models vote as each of its inputs.
+    voters: tuple[int, ...] = ()
 
     @property
     def needs_held_out(self) -> bool:
-        return self.rule in LEARNED
+        return self.rule in LEARNED or bool(self.voters)
 
 
 def fusions_of(config: Config, experiment: Classification, singles: tuple[Model, ...]) -> list[str]:
@@ -81,12 +85,15 @@ def design(
             alone[each] = Method((_model(experiment, (spec,)),))
         else:
             streams, fused = design(config, config.classification(each), describe)
-            alone[each] = Method(next(iter((fused or streams).values())).models[:1])
-    models = tuple(method.models[0] for method in alone.values())
+            alone[each] = next(iter((fused or streams).values()))
+    models = tuple(model for method in alone.values() for model in method.models)
+    voters = tuple(len(method.models) for method in alone.values()) if len(models) > len(alone) else ()
     fusions = {}
     for fusion in fusions_of(config, experiment, models):
         fusions[fusion] = (
-            Method(models, fusion, has_own_model=False) if fusion in LATE else _joint(experiment, models, fusion)
+            Method(models, fusion, has_own_model=False, voters=voters)
+            if fusion in LATE
+            else _joint(experiment, models, fusion)
         )
     return alone, fusions
 
@@ -102,7 +109,7 @@ def _joint(experiment: Classification, singles: tuple[Model, ...], fusion: str) 
         joint = replace(joint, singles=singles)
     # It starts from the streams' networks. It cannot start from a linear model, and so votes beside it.
     if any(single.is_linear for single in singles):
-        return Method((joint, *singles), "weighted_product")
+        return Method((joint, *singles), VOTE)
     return Method((joint,))
 
 

@@ -11,7 +11,7 @@ from reelmill.errors import UserError, suggestion
 from reelmill.labels.spans import Span
 from reelmill.train.classify.fitting import build_classifier, logits_of
 from reelmill.train.classify.record import ClassifierRecord, SavedMethod
-from reelmill.train.classify.scoring import fuse
+from reelmill.train.classify.scoring import after_votes, fuse
 from reelmill.train.data.batches import Batches
 from reelmill.train.data.inputs import Input
 from reelmill.train.results import Excerpt, PredictedClasses, PredictedWindows, Prediction, Wanted, Window
@@ -100,7 +100,8 @@ def _probabilities(
             loaders = [source(spec).load(batches) for spec in model.used_inputs]
             logits.append(logits_of(network, map(list, zip(*loaders, strict=True))).numpy())
             held_logits.append(state["held_out"].numpy())
-        by_seed.append(fuse(method.rule, np.stack(logits), np.stack(held_logits), targets, seed).probabilities)
+        joined = after_votes(method.voters, np.stack(logits), np.stack(held_logits), targets, seed)
+        by_seed.append(fuse(method.rule, *joined, targets, seed).probabilities)
     return np.mean(by_seed, axis=0)
 
 

@@ -12,6 +12,8 @@ class SavedMethod(BaseModel):
     rule: str | None
     # Places in the record's `models`.
     models: list[int]
+    # As in `Method`.
+    voters: tuple[int, ...] = ()
 
 
 class ClassifierRecord(Record):

@@ -1,15 +1,18 @@
 """From models' logits to a method's probabilities."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from reelmill.config.methods import FIXED, LEARNED
 from reelmill.errors import UserError
 from reelmill.train.classify.calibration import best_sharpness, to_probabilities
+from reelmill.train.classify.methods import VOTE
 from reelmill.train.fusion.evidence import Evidence
-from reelmill.train.fusion.rules import HeldOut
+from reelmill.train.fusion.rules import FLOOR, HeldOut
 
 
 class Fused(NamedTuple):
@@ -52,6 +55,24 @@ def fuse(rule: str | None, logits: np.ndarray, held_logits: np.ndarray, targets:
     _check_result(rule, result, scores)
     probabilities = result[:, 1].reshape(logits.shape[1:]) if is_multi_label else result
     return Fused(np.where(is_known[:, None], probabilities, np.nan), extras)
+
+
+def after_votes(
+    voters: Sequence[int], logits: np.ndarray, held_logits: np.ndarray, targets: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both kinds of logits, with each run of `voters` joined into one, as in the experiment that they come from."""
+    if not voters:
+        return logits, held_logits
+    borders = np.cumsum(voters)[:-1]
+    joined = []
+    for own, held in zip(np.split(logits, borders), np.split(held_logits, borders), strict=True):
+        both = np.concatenate([own, held], axis=1)
+        if len(both) > 1:
+            probabilities = fuse(VOTE, both, held, targets, seed).probabilities.clip(FLOOR, 1 - FLOOR)
+            both = (logit(probabilities) if targets.ndim == 2 else np.log(probabilities))[None]
+        joined.append(both[0])
+    own, held = np.split(np.stack(joined), [logits.shape[1]], axis=1)
+    return own, held
 
 
 def _check_result(rule: str, result: np.ndarray, scores: np.ndarray) -> None:

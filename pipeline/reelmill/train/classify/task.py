@@ -141,7 +141,8 @@ class ClassificationTask:
         methods = {}
         curves = {}
         for name, method in final.methods.items():
-            methods[name] = SavedMethod(rule=method.rule, models=list(map(final.models.index, method.models)))
+            places = list(map(final.models.index, method.models))
+            methods[name] = SavedMethod(rule=method.rule, models=places, voters=method.voters)
             if method.has_own_model:
                 model = method.models[0]
                 losses = [final.tensor(model, seed, "curve").tolist() for seed in self._seeds]

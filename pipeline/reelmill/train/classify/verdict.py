@@ -9,9 +9,10 @@ def verdict(method: str, figures: Figures, baseline: float, best_stream: str, gr
     low, high = figures["accuracy_interval"]
     interval = f"95% interval {low:.1f} to {high:.1f}" if groups > 1 else "one group gives no interval"
     sentence = f"{method} is right on {figures['accuracy']:.1f}% of the test samples ({interval})"
-    against = "against" if low > baseline else "which is not surely above the"
-    sentence += f", {against} {baseline:.1f}% of always naming the commonest class"
-    if "gain" not in figures:
+    against = "against" if low > baseline else "which is not surely above"
+    sentence += f", {against} {baseline:.1f}% for always naming the commonest class"
+    # To beat a stream that is below the baseline means nothing.
+    if "gain" not in figures or (low <= baseline and figures["gain"] > 0):
         return f"{sentence}."
     return f"{sentence}; {_against_stream(figures, best_stream, groups)}."
 

@@ -1,21 +1,20 @@
 """Making an experiment's datasets from its labels and its streams."""
 
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from reelmill.config.schema import Classification, Experiment, Localization
+from reelmill.config.schema import Classification, Experiment
 from reelmill.errors import UserError, count, listing
 from reelmill.labels import Labels
 from reelmill.labels.entry import Entry
 from reelmill.labels.groups import group_names, group_numbers
-from reelmill.labels.spans import Span, labelled_parts, overrunning
-from reelmill.train.data.balancing import sample_weights
+from reelmill.train.data.balancing import are_skewed, is_uneven
 from reelmill.train.data.checks import check_classes, check_dataset, check_joined, check_rates, note_lacking
 from reelmill.train.data.dataset import Dataset, Study
 from reelmill.train.data.folds import tested_folds
+from reelmill.train.data.parts import Durations, has_rows, parts_of, within_videos
 from reelmill.train.data.protocols import labels_and_protocol
 from reelmill.utils.files import json_digest
 from reelmill.utils.split_names import UNUSED
@@ -37,11 +36,15 @@ def build_study(features: Features, experiment: Experiment, streams: list[StageS
     labels, splits_by_name = labels_and_protocol(features, experiment, streams, notes)
     has_split = (np.stack(list(splits_by_name.values())) != "").any(axis=0)
     takes_part, missing = _participants(labels, has_split, streams, notes)
+    durations = Durations(streams)
     videos = {labels.entries[index].video for index in np.flatnonzero(takes_part)}
     own_entries = [entry for entry in labels.everything if entry.video in videos]
     if any(entry.segment for entry in own_entries):
         check_rates(features.config, streams)
-    whole = _whole_dataset(experiment, labels, takes_part, streams, notes)
+    takes_part[takes_part] = within_videos(
+        [labels.entries[index] for index in np.flatnonzero(takes_part)], durations, notes
+    )
+    whole = _whole_dataset(experiment, labels, takes_part, durations, notes)
 
     if experiment.folds:
         tested = _folds(whole, experiment.folds)
@@ -50,8 +53,7 @@ def build_study(features: Features, experiment: Experiment, streams: list[StageS
         tested = [replace(whole, name=name, splits=splits[takes_part]) for name, splits in splits_by_name.items()]
         test_entries = _test_labels(labels, next(iter(splits_by_name.values())))
     if isinstance(experiment, Classification) and experiment.balance_classes:
-        whole = _balanced(whole)
-        tested = list(map(_balanced, tested))
+        whole, *tested = _balanced(whole, tested, bool(experiment.folds))
     final = whole if len(tested) > 1 else tested[0]
     study = Study(tested, final, bool(experiment.folds), missing, notes, labels.notes)
     _check_study(study, experiment, streams)
@@ -59,20 +61,22 @@ def build_study(features: Features, experiment: Experiment, streams: list[StageS
 
 
 def _whole_dataset(
-    experiment: Experiment, labels: Labels, takes_part: np.ndarray, streams: list[StageStreams], notes: list[str]
+    experiment: Experiment, labels: Labels, takes_part: np.ndarray, durations: Durations, notes: list[str]
 ) -> Dataset:
     """With every sample for training."""
+    streams = durations.streams
     entries = [labels.entries[index] for index in np.flatnonzero(takes_part)]
     ids = [entry.sample_id for entry in entries]
     videos = [entry.video for entry in entries]
     classes, targets = _targets([labels.classes[sample_id] for sample_id in ids], experiment.is_multi_label)
     groups = group_numbers(labels.entries, [stream.samples for stream in streams])
+    parts = parts_of(experiment, entries, labels, durations, notes)
     has = {}
     digests = {}
     for stream in streams:
         finished = set(stream)
         contents = [stream.samples[each].content if each in finished else None for each in videos]
-        has[stream.name] = np.array([each in finished for each in videos])
+        has[stream.name] = has_rows(stream, entries, parts, durations)
         digests[stream.name] = _digest(stream, contents)
     return Dataset(
         ids=ids,
@@ -84,8 +88,16 @@ def _whole_dataset(
         group_names=group_names(labels.entries, groups),
         has=has,
         streams=digests,
-        parts=_parts(experiment, entries, labels, streams, notes),
+        parts=parts,
     )
+
+
+def _balanced(whole: Dataset, tested: list[Dataset], are_folds: bool) -> list[Dataset]:
+    is_skewed = are_folds and are_skewed(whole.strata, [dataset.indices("test") for dataset in tested])
+    return [
+        replace(dataset, is_balanced=is_skewed or is_uneven(dataset.targets[dataset.indices("train")]))
+        for dataset in (whole, *tested)
+    ]
 
 
 def _folds(whole: Dataset, folds: int | str) -> list[Dataset]:
@@ -99,9 +111,9 @@ def _folds(whole: Dataset, folds: int | str) -> list[Dataset]:
 
 def _check_study(study: Study, experiment: Experiment, streams: list[StageStreams]) -> None:
     """It adds to the study's notes."""
-    if any(dataset.weights is not None for dataset in study.datasets):
+    if any(dataset.is_balanced for dataset in study.datasets):
         study.notes.append(
-            "The classes differ in size, so training and validation weigh them equally (`balance_classes`)."
+            "The classes differ in size, or between folds, so training weighs them equally (`balance_classes`)."
         )
     for stream in streams:
         note_lacking(study.final, stream, study.notes)
@@ -160,47 +172,3 @@ def _digest(stream: StageStreams, contents: list[str | None]) -> str:
     """A corrected stream has the key and the content of the one that it replaced, but a fit on that is outdated."""
     replaced = sorted(stream.replaced.intersection(contents))
     return json_digest([stream.key, contents, replaced] if replaced else [stream.key, contents])
-
-
-def _parts(
-    experiment: Experiment, samples: list[Entry], labels: Labels, streams: list[StageStreams], notes: list[str]
-) -> dict[str, Span]:
-    """By id, for the samples that are only a part of their video."""
-    video_of = {entry.sample_id: entry.video for entry in samples}
-    videos = set(video_of.values())
-    timed = [entry for entry in labels.everything if entry.segment and entry.video in videos]
-
-    @cache
-    def duration_of(video: str) -> float | None:
-        return next(filter(None, (stream.duration_seconds(video) for stream in streams)), None)
-
-    if isinstance(experiment, Localization):
-        late = overrunning(timed, duration_of)
-        if late and experiment.supervision != "video":
-            notes.append(f"Labels run past the end of {listing(late)}. Training leaves out what lies beyond it.")
-        return {}
-    if timed and all(entry.is_point for entry in timed):
-        notes.append("The labels' times are not used: a classifier sees each whole sample. See `task: localize`.")
-        return {}
-    if timed and not experiment.has_segment_samples:
-        notes.append("The labels' times are not used: each whole video is a sample. See `samples: segments`.")
-        return {}
-    parts = labelled_parts(samples, lambda sample_id: duration_of(video_of[sample_id]))
-    if len(videos) < len(samples):
-        overrunning(timed, duration_of)
-        notes.append(f"Each labelled segment is a sample: {len(samples):,} in {count(len(videos), 'video')}.")
-        # They are not cut already, whatever their lengths suggest.
-        return {entry.sample_id: entry.segment for entry in samples if entry.is_own_sample and entry.segment} | parts
-    if parts:
-        notes.append(f"In {count(len(parts), 'sample')}, only the labelled span is used, and not the whole video.")
-    return parts
-
-
-def _balanced(dataset: Dataset) -> Dataset:
-    if "train" not in dataset.splits or sample_weights(dataset.targets[dataset.indices("train")]) is None:
-        return dataset
-    weights = np.ones(len(dataset.ids))
-    for samples in map(dataset.indices, ("train", "validation")):
-        if len(samples) and (own := sample_weights(dataset.targets[samples])) is not None:
-            weights[samples] = own
-    return replace(dataset, weights=weights)

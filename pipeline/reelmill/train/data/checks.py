@@ -37,33 +37,37 @@ def check_dataset(dataset: Dataset, streams: list[StageStreams], notes: list[str
         if not len(dataset.indices(split)):
             inputs = " or ".join(stream.name for stream in streams)
             raise UserError(f"No {word} sample{where} has {inputs}. Run `reelmill run`, then `status`.")
+    for stream in streams if dataset.name else ():
+        if not dataset.has[stream.name][dataset.indices("train")].any():
+            raise UserError(f"No training sample has {stream.name}{dataset.when_tested}. Leave that input out.")
     targets = dataset.targets[dataset.indices("train")]
     trained = np.unique(targets) if targets.ndim == 1 else targets.nonzero()[1]
     if unseen := np.delete(dataset.classes, trained).tolist():
-        notes.append(f"No training sample has the class {listing(unseen)}{_when_testing(dataset)}.")
+        notes.append(f"No training sample has the class {listing(unseen)}{dataset.when_tested}.")
     for split, earlier_split in (("test", "train"), ("test", "validation"), ("validation", "train")):
         _note_leak(dataset, split, earlier_split, notes)
 
 
 def check_classes(dataset: Dataset) -> None:
     if len(np.unique(dataset.targets[dataset.indices("train")], axis=0)) < 2:
-        raise UserError(
-            f"All training samples have the same label{_when_testing(dataset)}. Add samples of another class."
-        )
+        raise UserError(f"All training samples have the same label{dataset.when_tested}. Add samples of another class.")
 
 
 def note_lacking(dataset: Dataset, stream: StageStreams, notes: list[str]) -> None:
-    lacking = {dataset.videos[index] for index in np.flatnonzero(~dataset.has[stream.name])}
-    by_cause = {
-        "is absent": lacking & stream.absent,
-        "has no file, failed or is not computed": lacking - stream.absent,
-    }
+    finished = set(stream)
+    by_cause: dict[str, list[str]] = {}
+    for index in np.flatnonzero(~dataset.has[stream.name]):
+        cause = "has no file, failed or is not computed"
+        if dataset.videos[index] in stream.absent:
+            cause = "is absent"
+        elif dataset.videos[index] in finished:
+            cause = "ends before the segment starts"
+        by_cause.setdefault(cause, []).append(dataset.ids[index])
     for cause, ids in by_cause.items():
-        if ids:
-            notes.append(
-                f"{stream.name} {cause} in {count(len(ids), 'sample')}: {listing(sorted(ids), 5)}. "
-                f"The other streams decide there, and {stream.name} alone would be wrong."
-            )
+        notes.append(
+            f"{stream.name} {cause} in {count(len(ids), 'sample')}: {listing(ids, 5)}. "
+            f"The other streams decide there, and {stream.name} alone would be wrong."
+        )
 
 
 def _note_leak(dataset: Dataset, split: str, earlier_split: str, notes: list[str]) -> None:
@@ -72,10 +76,6 @@ def _note_leak(dataset: Dataset, split: str, earlier_split: str, notes: list[str
     is_leaked = np.isin(dataset.groups[samples], earlier_groups)
     if leaked := [dataset.ids[index] for index in samples[is_leaked]]:
         notes.append(
-            f'Warning: the {split} scores may be too high{_when_testing(dataset)}. Samples in "{earlier_split}" '
+            f'Warning: the {split} scores may be too high{dataset.when_tested}. Samples in "{earlier_split}" '
             f"share a group or a file with {count(len(leaked), f'{split} sample')}: {listing(leaked, 5)}."
         )
-
-
-def _when_testing(dataset: Dataset) -> str:
-    return f" when {dataset.name} is tested" if dataset.name else ""

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reelmill.errors import count
+from reelmill.errors import UserError, count
 from reelmill.labels.spans import Span
-from reelmill.train.data.balancing import as_repeats
+from reelmill.train.data.balancing import as_repeats, sample_weights
 from reelmill.train.data.folds import Fold, grouped_folds
 from reelmill.train.data.inputs import Input
 from reelmill.utils.files import json_digest
@@ -37,10 +37,15 @@ class Dataset:
     streams: dict[str, str]
     # By id, for samples whose label is of only a part.
     parts: dict[str, Span]
-    # (samples,): how much each counts in training and validation. None if all count alike.
-    weights: np.ndarray | None = None
+    # Whether each class weighs the same in training and validation.
+    is_balanced: bool = False
     # Of its fold or official split.
     name: str = ""
+
+    @property
+    def when_tested(self) -> str:
+        """For the end of a clause."""
+        return f" when {self.name} is tested" if self.name else ""
 
     @cached_property
     def is_seen(self) -> np.ndarray:
@@ -49,11 +54,18 @@ class Dataset:
 
     def balanced(self, samples: np.ndarray) -> np.ndarray:
         """With those of rare classes repeated. A sample is repeated alike in whatever company."""
-        if self.weights is None:
+        if not self.is_balanced:
             return samples
         repeats = np.zeros(len(self.ids), int)
-        repeats[self.is_seen] = as_repeats(self.weights[self.is_seen])
+        for own in filter(len, map(self.indices, ("train", "validation"))):
+            repeats[own] = as_repeats(self.weights(own)[own], self.strata[own])
         return samples.repeat(repeats[samples])
+
+    def weights(self, samples: np.ndarray) -> np.ndarray:
+        """How much each of all samples counts, where a model is fitted or judged on just these."""
+        weights = np.zeros(len(self.ids))
+        weights[samples] = sample_weights(self.targets[samples]) if self.is_balanced else 1
+        return weights
 
     def indices(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
@@ -86,8 +98,8 @@ class Dataset:
             self.groups[seen].tolist(),
             self.targets[seen].tolist(),
         ]
-        if self.parts or self.weights is not None:
-            contents.append([self.parts, self.weights is not None])
+        if self.parts or self.is_balanced:
+            contents.append([self.parts, self.is_balanced])
         return json_digest(contents)
 
     def folds(self, seed: int, most: int) -> list[Fold]:
@@ -107,6 +119,11 @@ class Dataset:
         if len(validation):
             return [(train, validation)]
         is_large = len(train) > MAX_CROSS_VALIDATED
+        if len(set(self.groups[train])) < 2:
+            raise UserError(
+                f"The training samples are all of one group{self.when_tested}, so none can be held out to validate on. "
+                "Add groups, or a validation split."
+            )
         folds = grouped_folds(self.strata[train], self.groups[train], seed, 10 if is_large else most)
         return [(train[fit], train[held]) for fit, held in folds[: 1 if is_large else None]]
 
@@ -157,4 +174,5 @@ class Study:
             return f"{sizes['train']:,} training and {count(sizes['test'], 'test sample')}"
         if self.is_pooled:
             return f"{len(self.tested)} folds of {sizes['test']:,} samples, scored together"
-        return f"the mean of {len(self.tested)} splits of {sizes['train']:,} samples"
+        usual_size = len(self.tests) // len(self.tested)
+        return f"the mean of {len(self.tested)} splits, with {usual_size:,} test samples on average"

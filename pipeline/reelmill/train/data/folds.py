@@ -36,7 +36,8 @@ def tested_folds(strata: np.ndarray, groups: np.ndarray, names: list[str], folds
         return {f"fold {number}": held for number, (_, held) in enumerate(found, 1)}
     if not all(names[number] for number in numbers):
         raise UserError(
-            "`folds: groups` needs every sample's group. Add a group column to the labels, or set `folds: 5`."
+            "`folds: groups` needs every sample's group. Add a group column to the labels, or set `folds: 5`. "
+            "`reelmill plan` says how the columns were read."
         )
     if not 2 <= len(numbers) <= MAX_FOLDS:
         raise UserError(

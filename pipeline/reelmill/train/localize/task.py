@@ -109,7 +109,8 @@ class LocalizationTask:
     def _digest(self) -> str:
         truth = [(entry.video, entry.label, entry.segment) for entry in self._truth]
         fits = [fit.digest for fit in self.fits()]
-        return json_digest([self._settings.identity(), fits, truth, self.study.final.groups.tolist(), self.study.notes])
+        groups = [self.study.final.groups.tolist(), self.study.final.group_names]
+        return json_digest([self._settings.identity(), fits, truth, groups, self.study.notes])
 
     def _test(self, dataset: Dataset, by_seed: list[Tested]) -> None:
         """Add what each seed's model finds in the dataset's test videos."""

@@ -84,7 +84,7 @@ def _classifier_tables(result: ClassificationResult, for_paper: bool) -> list[Ta
         caption += f" The gain is over {result['best_stream']} alone, and p is its paired test."
     return [
         table("method", columns, caption),
-        table("accuracy in", _fold_columns(result, "accuracy_by_fold")),
+        table("method", _fold_columns(result, "accuracy_by_fold"), "Accuracy in each test, in percent."),
         *([] if for_paper else [_trials(result)]),
     ]
 
@@ -96,8 +96,8 @@ def _localizer_tables(result: LocalizationResult) -> list[Table]:
     columns["95% interval"] = interval("map_interval")
     return [
         table("mAP at tIoU", columns, f"Protocol: {result.get('protocol')}; {result['testing']}."),
-        table("average mAP in", _fold_columns(result, "map_by_fold")),
-        table("over time", FRAME_COLUMNS),
+        table("model", _fold_columns(result, "map_by_fold"), "Average mAP in each fold, in percent."),
+        table("over time", FRAME_COLUMNS, "Scores over time, in percent."),
     ]
 
 
@@ -117,7 +117,9 @@ def _trials(result: ClassificationResult) -> Table:
     lines = []
     for trial in result.get("trials", []):
         if not trial["fold"]:
-            settings = ", ".join(f"{key}: {value}" for key, value in trial["settings"].items())
+            settings = ", ".join(
+                f"{key}: {'default' if value is None else value}" for key, value in trial["settings"].items()
+            )
             scores = [f"{trial['validation']:.1f}", f"{trial['validation_loss']:.3f}"]
             lines.append([trial["method"], settings, *scores, "chosen" if trial["chosen"] else ""])
     caption = "These are the saved model's trials. Each fold made its own." if "accuracy_by_fold" in result else ""

@@ -60,6 +60,17 @@ def test_labels_that_depend_only_on_the_subject_stay_at_chance(project, folds):
     assert train(project, streams, ["video,label,remark", *rows], folds=4)["accuracy"] > 95
 
 
+@pytest.mark.parametrize(("people", "clips"), [(6, 12), (8, 10), (20, 5)])
+def test_no_rule_learns_that_the_tested_class_is_the_one_that_training_has_least_of(project, people, clips):
+    random = np.random.default_rng(people)
+    streams = {name: {f"v{n}": random.normal(size=(1, 5)) for n in range(people * clips)} for name in "ab"}
+    labels = ["video,label,subject", *(f"v{n},c{n // clips % 2},s{n // clips}" for n in range(people * clips))]
+    result = train(project, streams, labels, folds="groups")
+    accuracies = {name: each["accuracy"] for name, each in (result["streams"] | result["fusions"]).items()}
+    assert all(30 < accuracy < 70 for accuracy in accuracies.values()), accuracies
+    assert "beats" not in result["verdict"]
+
+
 def test_a_folds_own_labels_and_values_change_nothing_that_it_predicts_with(project):
     streams, labels = subjects()
     before = train(project, streams, labels, folds="groups")

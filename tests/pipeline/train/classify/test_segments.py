@@ -58,3 +58,13 @@ def test_a_window_slides_over_a_new_video(project):
     for options in ({"window_seconds": 0}, {"window_seconds": np.nan}, {"stride_seconds": 1}):
         with pytest.raises(UserError, match="-seconds"):
             calls.predict("it", new, **options)
+
+
+def test_segments_beyond_a_video_are_left_out_and_those_beyond_one_stream_go_to_the_others(project):
+    streams, labels = recordings()
+    short = streams["x"] | {"r0": streams["x"]["r0"][:16]}
+    labels += ["r1,hop,100,104", "r1,hop,100,125"]
+    result = train(project, {"short": short, **streams}, labels, folds="groups", fusion="mean", encoder="linear")
+    assert (result["accuracy"], result["samples"]["test"], len(result["accuracy_by_fold"])) == (100, 60, 10)
+    assert "Left out 2 segments after the video's end: r1@100-104" in " ".join(result["notes"])
+    assert "short ends before the segment starts in 4 samples: r0@8-12" in " ".join(result["notes"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+import reelmill
 from reelmill import UserError
 from reelmill.train import worker
 from reelmill.train.classify import fitting
@@ -95,3 +96,29 @@ def test_a_curve_can_be_read_while_its_fit_runs(project, sequences, monkeypatch)
     assert [row["epoch"] for row in rows()] == ["1", "2", "3", "4"]
     assert float(rows()[-1]["loss"]) < float(rows()[0]["loss"])
     assert float(rows()[-1]["validation"]) > 50
+
+
+def test_a_hybrid_takes_an_experiment_as_it_is_and_refuses_settings_for_it(project):
+    streams, labels = subjects(rows=8)
+    calls = fill(project, streams | {"third": streams["poor"]}, labels)
+    experiments = {
+        "pair": {"inputs": ["good", "poor"], "encoder": {"good": "linear"}, "fusion": "concat", "epochs": 2},
+        "third_alone": {"inputs": ["third"], "encoder": "linear"},
+        "it": {"inputs": ["third_alone", "pair"], "fusion": "product"},
+    }
+    calls = reelmill.Project(calls.path, {"experiments": experiments})
+    results = calls.train(inline=True)
+    scores = saved_scores(results["it"])
+    pair = scores["streams/pair/probabilities"][0]
+    assert np.allclose(pair, saved_scores(results["pair"])["fusions/concat/probabilities"][0])
+    product = pair * scores["streams/third_alone/probabilities"][0]
+    assert np.allclose(
+        scores["fusions/product/probabilities"][0], product / product.sum(axis=1, keepdims=True), atol=1e-5
+    )
+    files = {name: project.folder / f"{name}.npz" for name in ("good", "poor", "third")}
+    found = calls.predict("it", files, inline=True)["predictions"][scores["ids"][0]]["scores"]
+    assert found["c0"] == pytest.approx(100 * scores["fusions/product/probabilities"][0, 0, 0], abs=0.05)
+
+    experiments["it"]["search"] = {"learning_rate": RATES}
+    with pytest.raises(UserError, match="it only fuses other experiments"):
+        reelmill.Project(calls.path, {"experiments": experiments}).train("it", inline=True)
