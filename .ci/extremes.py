@@ -21,6 +21,7 @@ TESTS = [
     "tests/extractors/audio",
     "tests/extractors/test_early_checkpoints.py",
     "tests/extractors/backbones/test_image_features.py",
+    "tests/extractors/backbones/test_hub_models.py",
     "tests/extractors/pose/test_hrnet.py",
 ]
 

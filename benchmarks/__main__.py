@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import dataset, flow, heatmaps, i3d, memory, reading, whole_run
+from benchmarks import dataset, flow, heatmaps, hub_models, i3d, memory, one_video, reading, search, whole_run
 
 BENCHMARKS = {
     "flow": flow,
@@ -12,6 +12,9 @@ BENCHMARKS = {
     "heatmaps": heatmaps,
     "reading": reading,
     "dataset": dataset,
+    "hub_models": hub_models,
+    "one_video": one_video,
+    "search": search,
     "whole_run": whole_run,
     "memory": memory,
 }

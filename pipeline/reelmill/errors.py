@@ -90,3 +90,8 @@ def suggestion(wrong: object, choices: Iterable[str]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which may run to a page or be empty."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -184,6 +184,10 @@ class Operator(Settings):
         """Whether it would use one. A run in which no stage would has a worker on every core instead."""
         return False
 
+    def memory_bytes(self, weights: dict[str, Path]) -> int:
+        """About what `setup` will hold, where that may be gigabytes. A run then has fewer workers, or is refused."""
+        return 0
+
     def int8_bound(self, row_shape: tuple[int, ...]) -> float | None:
         """If set, results are rounded to 255 steps within +-bound, and stored in one byte each."""
         return None
@@ -229,6 +233,14 @@ class Source(Operator):
     def estimated_rows(self, path: Path) -> int:
         """Likewise, or 0. Long files are split by it, and a wrong guess only makes the jobs uneven."""
         return 0
+
+
+class ArraySource(Source):
+    """A source that can also take a video that is decoded already."""
+
+    @abstractmethod
+    def read_array(self, pictures: np.ndarray, fps: float, facts: Facts) -> Iterator[Rows]:
+        """As `read`, of (T, H, W, 3) uint8 RGB."""
 
 
 class KeyedSource(Source):

@@ -1,14 +1,15 @@
 """Everything that the command line does, as calls. Each imports what it needs, so that importing this is instant."""
 
-import json
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reelmill.errors import UserError
 from reelmill.presets import DEFAULT_PRESET, write_preset
+from reelmill.utils.arguments import Overrides, Plugins, as_names, as_paths, as_texts
 from reelmill.utils.caller_state import as_a_guest
-from reelmill.utils.files import user_path
+from reelmill.utils.files import AnyPath, user_path
 
 if TYPE_CHECKING:
     from reelmill.config import Config
@@ -20,44 +21,23 @@ if TYPE_CHECKING:
     from reelmill.maintenance.collecting import Collected
     from reelmill.maintenance.packing import Packed
     from reelmill.maintenance.verifying import Verified
+    from reelmill.meaning.naming import NamedSample
+    from reelmill.meaning.searching import Moment
+    from reelmill.one_video.loaded import LoadedModel
     from reelmill.train.results import Predictions, Result
     from reelmill.workspace.reader import Features
 
-AnyPath = str | PathLike[str]
-# Like {"stages.flow.preset": "fast"}, or the texts that `--set` takes.
-Overrides = Mapping[str, Any] | Sequence[str]
-
-
-def _plain(value: Any) -> Any:
-    """For NumPy's numbers, and for paths."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _flat(names: Sequence[Any]) -> list[str]:
-    """People pass a list as readily as several arguments. A mapping is `predict`'s stages with their paths."""
-    flat = []
-    for name in names:
-        if isinstance(name, Mapping):
-            flat += [f"{stage}={path}" for stage, path in name.items()]
-        elif isinstance(name, list | tuple):
-            flat += map(str, name)
-        else:
-            flat.append(str(name))
-    return flat
-
-
-def _as_texts(overrides: Overrides | None) -> list[str]:
-    if isinstance(overrides, Mapping):
-        return [f"{key}={json.dumps(value, default=_plain)}" for key, value in overrides.items()]
-    return [overrides] if isinstance(overrides, str) else list(overrides or ())
+DEFAULT_MOMENTS = 10
 
 
 class Project:
     """A config file. Each call reads it again, so a notebook sees your edits."""
 
-    def __init__(self, path: AnyPath = "stages.yaml", set: Overrides | None = None) -> None:
+    def __init__(self, path: AnyPath = "stages.yaml", set: Overrides | None = None, plugins: Plugins = None) -> None:
+        """`plugins` are Python files with your own operators."""
         self.path = Path(path)
-        self._overrides = _as_texts(set)
+        self._overrides = as_texts(set)
+        self._plugins = as_paths(plugins)
 
     def __repr__(self) -> str:
         return f"Project({str(self.path)!r})"
@@ -71,7 +51,7 @@ class Project:
         set: Overrides | None = None,
     ) -> "Project":
         """Write a commented config, with `set` written into it."""
-        write_preset(Path(path), preset, Path(videos) if videos else None, _as_texts(set))
+        write_preset(Path(path), preset, Path(videos) if videos else None, as_texts(set))
         return cls(path)
 
     @classmethod
@@ -85,7 +65,7 @@ class Project:
     def config(self) -> "Config":
         from reelmill.config import load_config
 
-        return load_config(self.path, self._overrides)
+        return load_config(self.path, self._overrides, self._plugins)
 
     def open(self) -> "Features":
         """What is stored. It needs no videos, weights, torch or Ray."""
@@ -100,7 +80,7 @@ class Project:
         from reelmill.extraction.plan import make_plan
         from reelmill.extraction.summary import Summary
 
-        plan = make_plan(self.config, _flat(stages))
+        plan = make_plan(self.config, as_names(stages))
         summary = Summary.of(plan)
         summary.add_outlook(plan)
         summary.estimate = estimate(plan) if probe and plan.jobs else None
@@ -134,7 +114,7 @@ class Project:
         from reelmill.labels import checking
         from reelmill.utils.progress import say
 
-        plan = make_plan(self.config, _flat(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
+        plan = make_plan(self.config, as_names(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
             say(note)
         if check_labels:
@@ -151,7 +131,7 @@ class Project:
         from reelmill.train.experiments import train
 
         config = self.config
-        results = train(config, _flat(experiments), inline)
+        results = train(config, as_names(experiments), inline)
         for result in results.values():
             result["report"] = write_report(config, Path(result["folder"]))
         return results
@@ -175,15 +155,63 @@ class Project:
         """
         from reelmill.train.experiments import predict
         from reelmill.train.results import Wanted
+
+        folder, config = self._saved_folder(experiment)
+        wanted = Wanted(method, all_segments, rows, window_seconds, stride_seconds)
+        return predict(folder, as_names(videos), wanted, config.run if config else None, inline, self._plugins)
+
+    def load(self, experiment: AnyPath) -> "LoadedModel":
+        """Keep a trained experiment and its networks in memory. `experiment` is as for `predict`."""
+        from reelmill.one_video.loaded import LoadedModel
+
+        folder, config = self._saved_folder(experiment)
+        return LoadedModel(folder, config.run if config else None, self._plugins)
+
+    def _saved_folder(self, experiment: AnyPath) -> tuple[Path, "Config | None"]:
         from reelmill.train.saved.finding import latest_folder
         from reelmill.train.saved.folder import is_saved
 
         folder = Path(experiment)
         is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
-        folder = latest_folder(config, str(experiment)) if config and not is_folder else folder
-        wanted = Wanted(method, all_segments, rows, window_seconds, stride_seconds)
-        return predict(folder, _flat(videos), wanted, config.run if config else None, inline)
+        return latest_folder(config, str(experiment)) if config and not is_folder else folder, config
+
+    @as_a_guest()
+    def search(
+        self, text: str, stage: str | None = None, top: int = DEFAULT_MOMENTS, page: AnyPath | None = None
+    ) -> dict[str, list["Moment"]]:
+        """The "results" that best match a text, in the rows of a stage whose model knows text."""
+        from reelmill.meaning.searching import search
+        from reelmill.meaning.stage_heads import text_encoder, text_stage
+        from reelmill.report.pages import check_replaceable
+        from reelmill.workspace.reader import Features
+
+        if not text.strip() or top < 1:
+            raise UserError("A search needs a text, and a --top of 1 or more.")
+        if page:
+            check_replaceable(user_path(page))
+        config = self.config
+        stage = text_stage(config, stage)
+        moments = search(Features(config)[stage], text_encoder(config, stage)([text]), top)
+        if page:
+            from reelmill.report.moments import write_moments
+
+            write_moments(config, stage, text, moments, user_path(page))
+        return {"results": moments}
+
+    @as_a_guest()
+    def classes(
+        self, *samples: str, stage: str | None = None, names: Sequence[str] = (), prompt: str = "{}"
+    ) -> dict[str, dict[str, "NamedSample"]]:
+        """The "results" of a stage's own classifier, or with `names`, of its text encoder. By default, of all."""
+        from reelmill.meaning.naming import named_sample, stage_and_head
+        from reelmill.workspace.reader import Features
+
+        config = self.config
+        stage, head = stage_and_head(config, stage, as_names([names]), prompt)
+        streams = Features(config)[stage]
+        chosen = as_names(samples) or streams
+        return {"results": {streams.find(name) or name: named_sample(streams[name], head) for name in chosen}}
 
     @as_a_guest()
     def view(
@@ -204,7 +232,7 @@ class Project:
         """Write what is stored as another project reads it."""
         from reelmill.exports.exporting import export
 
-        return export(self.config, format_name, user_path(folder), _flat(stages), full_names)
+        return export(self.config, format_name, user_path(folder), as_names(stages), full_names)
 
     def verify(self) -> "Verified":
         """Read the whole store. Damaged files are set aside, and the next run makes them again."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from reelmill.heads import Backbone, Head
 from reelmill.operators import Compute, Device, WeightsName
 from reelmill.streams import PixelFrame, StreamType
 from reelmill.weights.named import named_checkpoints
@@ -14,7 +15,7 @@ from reelmill_extractors.snippets import MAX_WINDOW_ROWS, EitherSpelling, Precis
 MIN_WINDOW_ROWS = 9
 
 
-class I3d(SnippetOperator):
+class I3d(SnippetOperator, Backbone):
     """Inception-I3D's pooled features of RGB or flow snippets: (T, [10 crops,] [7, 7,] 1024)."""
 
     version = 1
@@ -40,6 +41,17 @@ class I3d(SnippetOperator):
         crops = ("crop",) if self.crop == "ten" else ()
         cells = ("y", "x") if self.grid else ()
         return StreamType("features", (*crops, *cells, "feature"))
+
+    def own_head(self, weights: dict[str, Path]) -> Head:
+        from torchvision.models.video import R3D_18_Weights
+
+        from reelmill_extractors.backbones.i3d_checkpoint import load_i3d
+
+        network = load_i3d(weights["weights"])
+        names = R3D_18_Weights.KINETICS400_V1.meta["categories"]
+        if len(network.class_bias) != len(names):
+            names = [f"class {index}" for index in range(len(network.class_bias))]
+        return Head(list(names), network.class_weight.numpy(), network.class_bias.numpy())
 
     def batch_size(self, device: Device) -> int:
         # On a CPU larger batches are no faster; only overlapping windows gain, by sharing their preprocessing.

@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.functional import interpolate
 
 from reelmill.errors import UserError, suggestion
+from reelmill.heads import Head
 from reelmill_extractors.checkpoints import load_strictly, read_state_dict
 
 
@@ -20,9 +21,7 @@ def _check_name(name: str) -> None:
 
 
 def hub_repository(name: str) -> str:
-    """The repository of `resnet18`, `resnet18.a1_in1k`, or `owner/repository`."""
-    if "/" in name:
-        return name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    """The repository of `resnet18` or `resnet18.a1_in1k`."""
     _check_name(name)
     config = timm.get_pretrained_cfg(name)
     if not config or not config.hf_hub_id:
@@ -45,6 +44,19 @@ def load_timm_model(name: str, weights: Path) -> nn.Module:
     own = model.state_dict()
     state = {key: tensor for key, tensor in state.items() if key in own or key.rpartition(".")[0] not in classifiers}
     return load_strictly(model, state, weights, name)
+
+
+def timm_head(folder: Path) -> Head | None:
+    """If its classifier is one linear layer, and its classes have names."""
+    model = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    linear = model.get_classifier()
+    names = model.pretrained_cfg.get("label_names")
+    if not names and (subset := timm.data.infer_imagenet_subset(model)):
+        known = timm.data.ImageNetInfo(subset)
+        names = [known.index_to_description(index) for index in range(known.num_classes())]
+    if not names or not isinstance(linear, nn.Linear) or linear.bias is None:
+        return None
+    return Head(list(names), linear.weight.detach().numpy(), linear.bias.detach().numpy())
 
 
 class FrameEncoder:

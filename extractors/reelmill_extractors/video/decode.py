@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from reelmill.operators import Earlier, Source
+import numpy as np
+
+from reelmill.operators import ArraySource, Earlier, Source
 from reelmill.sources.image_folders import frames_in
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.video.settings import FrameSettings
@@ -36,7 +38,7 @@ class FrameSource(FrameSettings, Source):
         return round(header.seconds * (self.fps or header.fps))
 
 
-class Decode(FrameSource):
+class Decode(FrameSource, ArraySource):
     """A video as upright (T, H, W, 3) uint8 RGB frames with square pixels."""
 
     version = 1
@@ -53,3 +55,8 @@ class Decode(FrameSource):
         from reelmill_extractors.video.picture import Painter
 
         return read_frames(path, facts, self, Painter, use_decord=self.decoder == "decord")
+
+    def read_array(self, pictures: np.ndarray, fps: float, facts: Facts) -> Iterator[Rows]:
+        from reelmill_extractors.video.frames import read_array
+
+        return read_array(pictures, fps, facts, self)

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 
 from reelmill.errors import SampleError
@@ -23,6 +24,7 @@ from reelmill_extractors.video.tracks import exact
 
 BLOCK_BYTES = 4_000_000
 MAX_BLOCK_FRAMES = 16
+MAX_RATE_DENOMINATOR = 10_000
 # From this many rows for each interlaced frame on, both of its moments are used.
 ROWS_FOR_BOTH_FIELDS = Fraction(3, 2)
 
@@ -70,10 +72,29 @@ def read_frames(
         if is_file and not use_decord and not painter.is_depth:
             both_fields = (settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS
             frames = deinterlaced(frames, both_fields, stated_parity(track))
-        if settings.fps:
-            frames = timing.resampled(frames, settings.fps)
-        block_frames = min(BLOCK_BYTES // (3 * painter.size[0] * painter.size[1]) + 1, MAX_BLOCK_FRAMES)
-        yield from _blocks(_painted(frames, paint), block_frames, first_seconds)
+        yield from _as_rows(frames, paint, painter.size, settings.fps, first_seconds)
+
+
+def read_array(pictures: np.ndarray, fps: float, facts: Facts, settings: FrameSettings) -> Iterator[Rows]:
+    """(T, H, W, 3) uint8 RGB, resized and resampled as a file's frames are."""
+    # Finds 30000/1001 in 29.97002997.
+    period = 1 / Fraction(float(fps)).limit_denominator(MAX_RATE_DENOMINATOR)
+    images = (av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24") for picture in pictures)
+    first = next(images)
+    painter = Painter(first, None, settings.short_side, settings.size)
+    facts["native_size"] = painter.native_size
+    facts["frame_size"] = painter.size
+    frames = (timing.Timed(image, n * period, (n + 1) * period) for n, image in enumerate(chain([first], images)))
+    return _as_rows(_counted(frames, period, facts), painter.paint, painter.size, settings.fps, Fraction(0))
+
+
+def _as_rows(
+    frames: Frames, paint: Callable[[Any], np.ndarray], size: list[int], fps: Fraction | None, first_seconds: Fraction
+) -> Iterator[Rows]:
+    if fps:
+        frames = timing.resampled(frames, fps)
+    block_frames = min(BLOCK_BYTES // (3 * size[0] * size[1]) + 1, MAX_BLOCK_FRAMES)
+    return _blocks(_painted(frames, paint), block_frames, first_seconds)
 
 
 def _counted(frames: Frames, period: Fraction, facts: Facts) -> Frames:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import count
 from reelmill.exports import EXPORTERS
@@ -20,10 +20,11 @@ def export(
     full_names: Annotated[bool, typer.Option("--full-names", help="Keep an id's folders in its flat name.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Write what is stored as another project reads it."""
-    result = Project(config, overrides).export(format_name, folder, *stages or (), full_names=full_names)
+    result = Project(config, overrides, plugins).export(format_name, folder, *stages or (), full_names=full_names)
     if as_json:
         print_json(asdict(result) | {"folder": str(result.folder)})
     else:
@@ -39,10 +40,11 @@ def compare(
     published: Annotated[Path, typer.Argument(help="A folder of array files, or one file keyed by id.")],
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Set a stage's features beside published ones, and say how they differ."""
-    result = Project(config, overrides).compare(stage, published)
+    result = Project(config, overrides, plugins).compare(stage, published)
     if as_json:
         print_json(asdict(result))
         return

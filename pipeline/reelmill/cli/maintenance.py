@@ -4,15 +4,17 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import count, listing
 from reelmill.project import Project
 
 
-def verify(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_json: AsJson = False) -> None:
+def verify(
+    config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, plugins: Plugins = None, as_json: AsJson = False
+) -> None:
     """Read the whole store, and set damaged files aside for the next run to repair."""
-    result = Project(config, overrides).verify()
+    result = Project(config, overrides, plugins).verify()
     if as_json:
         print_json(asdict(result))
     else:
@@ -24,9 +26,11 @@ def verify(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_
         raise typer.Exit(1)
 
 
-def pack(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_json: AsJson = False) -> None:
+def pack(
+    config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, plugins: Plugins = None, as_json: AsJson = False
+) -> None:
     """Merge the store's small files into a few, for inode quotas."""
-    result = Project(config, overrides).pack()
+    result = Project(config, overrides, plugins).pack()
     if as_json:
         print_json(asdict(result))
     else:
@@ -36,12 +40,13 @@ def pack(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_js
 def gc(
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     forget: Annotated[list[Path] | None, typer.Option(metavar="CONFIG", help="Stop sparing its stages.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the stages that no config uses any more, and temporary files."""
-    result = Project(config, overrides).gc(delete, forget or ())
+    result = Project(config, overrides, plugins).gc(delete, forget or ())
     if as_json:
         print_json(asdict(result))
         return

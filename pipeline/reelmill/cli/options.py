@@ -15,3 +15,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as in stages.flow.preset=fast."),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", envvar="REELMILL_PLUGINS", help="Add this file's operators."),
+]

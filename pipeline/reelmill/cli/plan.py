@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, StageNames
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins, StageNames
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import count
 from reelmill.project import Project
@@ -17,11 +17,12 @@ def plan(
     stages: StageNames = None,
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     probe: Annotated[bool, typer.Option("--probe", help="Time a few videos, and estimate the rest.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what is cached, and what a run would compute."""
-    summary = Project(config, overrides).plan(*stages or (), probe=probe)
+    summary = Project(config, overrides, plugins).plan(*stages or (), probe=probe)
     if as_json:
         print_json(counts_of(summary) | ({"estimate": asdict(summary.estimate)} if summary.estimate else {}))
         return

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, Plugins
 from reelmill.cli.output import print_failures, print_json, print_table
 from reelmill.errors import UserError
 from reelmill.project import Project
@@ -20,6 +20,7 @@ def predict(
     videos: Annotated[list[str], typer.Argument(help="Files, folders or globs. STAGE=PATH feeds one source stage.")],
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     method: Annotated[str | None, typer.Option("--method", help="Another row of the experiment's table.")] = None,
     all_segments: Annotated[
         bool, typer.Option("--all", help="Also a localiser's segments below its threshold.")
@@ -38,7 +39,7 @@ def predict(
 ) -> None:
     """Extract what a trained experiment needs from new videos, and classify them or find their actions."""
     rows = rows and _checked_for_rows(user_path(rows))
-    result = Project(config, overrides).predict(
+    result = Project(config, overrides, plugins).predict(
         experiment,
         *videos,
         method=method,

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, StageNames
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, Plugins, StageNames
 from reelmill.cli.output import print_costs, print_failures, print_json
 from reelmill.cli.train import print_results
 from reelmill.errors import UserError
@@ -15,6 +15,7 @@ def run(
     stages: StageNames = None,
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     inline: Inline = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try files that failed before.")] = False,
     and_train: Annotated[bool, typer.Option("--train", help="Then train the experiments.")] = False,
@@ -25,7 +26,7 @@ def run(
     """Compute whatever the store still lacks."""
     from reelmill.utils.progress import say
 
-    project = Project(config, overrides)
+    project = Project(config, overrides, plugins)
     if and_train:
         from reelmill.train.experiments import chosen_experiments
 

@@ -1,13 +1,15 @@
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins
 from reelmill.cli.output import print_costs, print_failures, print_json
 from reelmill.cli.plan import counts_of, print_counts
 from reelmill.errors import count
 from reelmill.project import Project
 
 
-def status(config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, as_json: AsJson = False) -> None:
+def status(
+    config: ConfigFile = DEFAULT_CONFIG, overrides: Overrides = None, plugins: Plugins = None, as_json: AsJson = False
+) -> None:
     """Show the counts, each failure's reason, and where the last run's time went."""
-    summary = Project(config, overrides).status()
+    summary = Project(config, overrides, plugins).status()
     costs = summary.last_run
     if as_json:
         percents = {name: share.percent for name, share in summary.coverage.items()}

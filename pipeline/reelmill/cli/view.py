@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides
+from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins
 from reelmill.cli.output import print_json
 from reelmill.project import Project
 
@@ -15,10 +15,11 @@ def view(
     end: Annotated[float | None, typer.Option(help="Up to this second.", min=0)] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Write one page with a sample's video, flow, pose, features and actions on one timeline."""
-    path = Project(config, overrides).view(sample, page, start, end)
+    path = Project(config, overrides, plugins).view(sample, page, start, end)
     if as_json:
         print_json({"page": str(path)})
     else:

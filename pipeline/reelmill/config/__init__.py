@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from reelmill.config.experiments import read_experiments
@@ -11,7 +10,8 @@ from reelmill.config.stages import Stage, read_stages
 from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import UserError
-from reelmill.utils.files import user_path
+from reelmill.plugins import load_plugins
+from reelmill.utils.files import AnyPath, user_path
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,22 @@ class Config:
         return experiment
 
 
-def load_config(path: str | PathLike[str], overrides: Sequence[str] = ()) -> Config:
-    """An override is like `stages.flow.preset=fast`."""
+def load_config(path: AnyPath, overrides: Sequence[str] = (), plugins: Sequence[AnyPath] = ()) -> Config:
+    """An override is like `stages.flow.preset=fast`. `plugins` are Python files with further operators."""
     path = user_path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name the config file, such as stages.yaml; it says where the store is.")
     if not path.is_file():
         raise UserError(f"There is no config file {path}. Write one with `reelmill init`, or name yours with -c.")
-    file = YamlFile(path)
+    return config_of(YamlFile(path), overrides, plugins)
+
+
+def config_of(file: YamlFile, overrides: Sequence[str] = (), plugins: Sequence[AnyPath] = ()) -> Config:
+    path = file.path
     for override in overrides:
         file.override(override)
     settings = validate(file, (), FileSettings, file.content, "this file")
-    stages = read_stages(file, settings.stages)
+    stages = read_stages(file, settings.stages, load_plugins(plugins))
     folder = path.parent.resolve()
     return Config(
         path=path,

@@ -12,8 +12,10 @@ NETWORKS = {
     "pa3d": "reelmill.train.encoders.maps:pa3d",
 }
 HEATMAP_ENCODERS = ("conv3d", "pa3d")
+# Its weights are the text encoder's vectors for the classes' names.
+ZERO_SHOT = "zero_shot"
 # These see only the mean over time.
-POOLED_ENCODERS = ("linear", "svm")
+POOLED_ENCODERS = ("linear", "svm", ZERO_SHOT)
 
 ENCODERS = (*NETWORKS, *POOLED_ENCODERS)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from reelmill.config.methods import LOCALIZERS
+from reelmill.config.methods import LOCALIZERS, ZERO_SHOT
 from reelmill.errors import suggestion
 from reelmill.operators import LocalPath, LocalPaths, OneOrMore, Settings, Text
 
@@ -15,8 +15,17 @@ Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is
 ColumnRole = Literal["video", "label", "group", "split", "start", "end", "duration", "time", "fps", "score", "ignore"]
 # What only a network is trained with.
 NETWORK_SETTINGS = ("epochs", "learning_rate", "batch_size", "weight_decay", "width", "dropout")
-SEARCHED_SETTINGS = (*NETWORK_SETTINGS, "encoder", "steps")
-ADDED_SETTINGS = {"balance_classes", "supervision", "overlap", "folds", "samples", "search", *NETWORK_SETTINGS[1:]}
+SEARCHED_SETTINGS = (*NETWORK_SETTINGS, "encoder", "steps", "prompt")
+ADDED_SETTINGS = {
+    "balance_classes",
+    "supervision",
+    "overlap",
+    "folds",
+    "samples",
+    "search",
+    "prompt",
+    *NETWORK_SETTINGS[1:],
+}
 MAX_FOLDS = 200
 MAX_TRIALS = 200
 
@@ -95,10 +104,20 @@ class Experiment(TrainingSettings):
         return not isinstance(self, Classification) or self.multi_label
 
     @property
+    def is_zero_shot(self) -> bool:
+        return isinstance(self, Classification) and all(self.encoder_of(each) == ZERO_SHOT for each in self.inputs)
+
+    @property
     def has_segment_samples(self) -> bool:
         if not isinstance(self, Classification):
             return False
         return self.samples == "segments" if self.samples else not self.multi_label
+
+
+def _has_a_place(prompt: str) -> str:
+    if "{}" not in prompt:
+        raise ValueError('needs {} where the name goes, as in "a video of {}"')
+    return prompt
 
 
 class Classification(Experiment):
@@ -116,6 +135,8 @@ class Classification(Experiment):
     # Attention has four heads.
     width: int | None = Field(None, ge=4, le=4096, multiple_of=4)
     dropout: float | None = Field(None, ge=0, lt=1)
+    # For the encoder `zero_shot`: the text for a class, whose name takes the place of {}.
+    prompt: Annotated[str, AfterValidator(_has_a_place)] | None = None
     # A setting -> the values to try.
     search: dict[str, list[Any]] = {}
 

@@ -10,6 +10,7 @@ from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion, with_all_faults
 from reelmill.operators import Consumer, Operator, SideInput, Source, Transform, WholeStream, installed_operators
+from reelmill.plugins import Operators
 from reelmill.streams import Kind, PixelFrame, StreamType
 
 
@@ -67,11 +68,11 @@ def needed_for(names: list[str], stages: Stages) -> Stages:
     return needed
 
 
-def read_stages(file: YamlFile, section: Mapping[str, object]) -> Stages:
+def read_stages(file: YamlFile, section: Mapping[str, object], plugins: Operators) -> Stages:
     """Every stage comes after its inputs, and otherwise in the file's order."""
     if not section:
         raise file.error(("stages",), "is empty. `reelmill init` writes an example.")
-    stages = with_all_faults(lambda name: _read_stage(file, name, section[name]), section)
+    stages = with_all_faults(lambda name: _read_stage(file, name, section[name], plugins), section)
     try:
         TopologicalSorter({name: stage.all_inputs for name, stage in stages.items()}).prepare()
     except CycleError as error:
@@ -87,7 +88,7 @@ def read_stages(file: YamlFile, section: Mapping[str, object]) -> Stages:
     return stages
 
 
-def _read_stage(file: YamlFile, name: str, content: object) -> Stage:
+def _read_stage(file: YamlFile, name: str, content: object, plugins: Operators) -> Stage:
     place = ("stages", name)
     if not isinstance(content, dict):
         raise file.error(place, "should hold settings, such as {op: tvl1, input: frames}.")
@@ -96,9 +97,10 @@ def _read_stage(file: YamlFile, name: str, content: object) -> Stage:
     own_settings = {key: value for key, value in content.items() if key not in common_keys}
     common = validate(file, place, StageSettings, common_settings, "a stage")
     operators = installed_operators()
-    if common.op not in operators:
-        raise file.error((*place, "op"), f'names no operator: "{common.op}". {suggestion(common.op, operators)}')
-    operator_class = operators[common.op].load()
+    if common.op not in operators and common.op not in plugins:
+        cure = f"{suggestion(common.op, [*operators, *plugins])} For one of your own, add --plugin FILE.py."
+        raise file.error((*place, "op"), f'names no operator: "{common.op}". {cure}')
+    operator_class = plugins.get(common.op) or operators[common.op].load()
     if taken := [key for key in common_keys if key in operator_class.model_fields]:
         problem = f"has a setting called `{taken[0]}`, as every stage does. Rename the operator's."
         raise file.error((*place, "op"), problem)

@@ -19,15 +19,15 @@ Place = tuple[str | int, ...]
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With a `text`, the path is only for messages, and for where relative paths start."""
         self.path = path
         self._lines: dict[Place, int] = {}
         self._overridden: list[Place] = []
         self._values = 0
         # Web pages and word processors put no-break spaces in what is copied from them.
-        text = re.sub(
-            "(?m)^[ \xa0]+|[:,]\xa0", lambda found: found[0].replace("\xa0", " "), read_text(path, MAX_MEGABYTES)
-        )
+        text = read_text(path, MAX_MEGABYTES) if text is None else text
+        text = re.sub("(?m)^[ \xa0]+|[:,]\xa0", lambda found: found[0].replace("\xa0", " "), text)
         try:
             loader = Loader(text)
             root = loader.get_single_node()

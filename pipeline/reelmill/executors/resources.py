@@ -8,11 +8,13 @@ from typing import Protocol
 
 import psutil
 
-from reelmill.errors import count
+from reelmill.errors import UserError, count
 from reelmill.executors.gpus import usable_gpus
 from reelmill.operators import Device
 
 BYTES_PER_WORKER = 2 * 1024**3
+# The least that a worker needs besides its models.
+LIBRARY_BYTES = 10**9
 # One worker cannot decode fast enough to fill a GPU.
 WORKERS_PER_GPU = 4
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -72,14 +74,25 @@ def usable_memory_bytes() -> int:
     return min(filter(None, limits))
 
 
-def allocate(settings: Request, jobs: int) -> Allocation:
-    """On this machine."""
-    return share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), usable_memory_bytes())
+def allocate(settings: Request, jobs: int, model_bytes: int = 0) -> Allocation:
+    """On this machine. Each worker holds `model_bytes` of large models."""
+    memory_bytes = usable_memory_bytes()
+    allocation = share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), memory_bytes, model_bytes)
+    needed_bytes = allocation.workers * (model_bytes + LIBRARY_BYTES)
+    if model_bytes and needed_bytes > memory_bytes:
+        cure = "Lower run.workers" if allocation.workers > 1 else "Choose a smaller model, run one stage at a time"
+        raise UserError(
+            f"{count(allocation.workers, 'worker')} with these models would need about {needed_bytes / 1e9:.1f} GB of "
+            f"memory, and {memory_bytes / 1e9:.1f} GB are free. {cure}, or free some memory."
+        )
+    return allocation
 
 
-def share_out(settings: Request, jobs: int, cpus: int, gpus: int, memory_bytes: int) -> Allocation:
+def share_out(
+    settings: Request, jobs: int, cpus: int, gpus: int, memory_bytes: int, model_bytes: int = 0
+) -> Allocation:
     """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
-    affordable = min(cpus // (settings.threads or 1), memory_bytes // BYTES_PER_WORKER)
+    affordable = min(cpus // (settings.threads or 1), memory_bytes // (BYTES_PER_WORKER + model_bytes))
     if affordable > gpus > 0:
         # Ray fills one GPU before the next, so uneven shares would leave some idle.
         affordable = gpus * min(affordable // gpus, WORKERS_PER_GPU)

@@ -1,7 +1,7 @@
 """What planning hands to workers, and what they hand back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,10 @@ class ResolvedStage(Stage):
     @property
     def encoding(self) -> Encoding:
         return Encoding(self.operator.int8_bound, self.operator.gives in PICTURE_KINDS)
+
+
+def model_bytes(stages: Iterable[ResolvedStage]) -> int:
+    return sum(stage.operator.memory_bytes(stage.weights) for stage in stages)
 
 
 class SegmentRange(NamedTuple):

@@ -17,13 +17,14 @@ from reelmill.executors.private_ray import private_ray
 from reelmill.executors.resources import allocate
 from reelmill.executors.supervisor import BRIEF_SECONDS, Supervisor
 from reelmill.executors.worker_handle import Lost
-from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
+from reelmill.extraction.jobs import Job, JobResult, ResolvedStage, model_bytes
 from reelmill.extraction.plan import Plan
 from reelmill.extraction.recorder import RunRecorder, RunResult
 from reelmill.extraction.schedule import Schedule
 from reelmill.extraction.staging import Stager, is_packed
 from reelmill.extraction.worker import Worker
 from reelmill.operators import Device
+from reelmill.plugins import plugin_of
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased, remove_dead_runs
 from reelmill.utils.progress import progress_bar, say
@@ -71,7 +72,7 @@ def _compute(
         announce(f"on the cluster: {pool}")
     else:
         most_jobs = 1 if inline else settings.workers or sum(1 + size // BYTES_A_JOB for size in sizes)
-        allocation = allocate(settings, most_jobs)
+        allocation = allocate(settings, most_jobs, model_bytes(stages[name] for name in plan.pending_stages))
         announce(f"{'inline' if inline else 'with Ray'}: {allocation}")
         if not inline:
             pool = ThisMachine(stack.enter_context(private_ray(allocation.workers, allocation.gpus)), allocation)
@@ -129,7 +130,7 @@ def _node_check(plan: Plan, stages: dict[str, ResolvedStage], store: Store, scra
         {job.item.path for job in plan.jobs if job.item.path and not job.item.packed and job.reads_source(stages)}
     )
     weights = [path for stage in stages.values() for path in stage.weights.values()]
-    operators = tuple(plan.config.stages[name].op for name in stages)
+    operators = tuple(stage.op for stage in stages.values() if not plugin_of(stage.operator))
     assert store.temp_folder
     paths = [*files[:: len(files) // CHECKED_FILES + 1], *weights]
     paths += [Path(scratch)] if any(is_packed(job, stages) for job in plan.jobs) else []

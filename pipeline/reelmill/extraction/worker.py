@@ -1,7 +1,7 @@
 """Doing jobs: setting operators up, reading a job's source, and driving it through the stages."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -61,8 +61,11 @@ class Worker:
                     self._functions[name] = stage.operator.setup(self._device, stage.weights)
                 self._next_result.costs.seconds[START_UP] += time.perf_counter() - started
 
-    def run(self, job: Job, limit_seconds: float = np.inf) -> JobResult:
-        """A sample's faults come back in the result. Those that no sample is to blame for are raised."""
+    def run(self, job: Job, limit_seconds: float = np.inf, reads: Mapping[str, Read] | None = None) -> JobResult:
+        """A sample's faults come back in the result. Those that no sample is to blame for are raised.
+
+        `reads` take the place of some sources' own.
+        """
         self.prepare(job)
         result = self._next_result
         self._next_result = JobResult()
@@ -78,7 +81,7 @@ class Worker:
                     result.segmentation = find_segmentation(job, self._stages, self._store, self._segment_rows)
         if not result.segmentation:
             for root in dict.fromkeys(job.chain(name, self._stages)[-1] for name in job.stages):
-                self._drive(job, root, result, limit_seconds)
+                self._drive(job, root, result, limit_seconds, (reads or {}).get(root))
             if not job.segments:
                 self._remove_spare_segments(job)
         return result
@@ -97,7 +100,7 @@ class Worker:
     def _is_done(self, job: Job, name: str) -> bool:
         return self._store.is_done(self._stages[name].key, job.item.content)
 
-    def _drive(self, job: Job, root: str, result: JobResult, limit_seconds: float) -> None:
+    def _drive(self, job: Job, root: str, result: JobResult, limit_seconds: float, read: Read | None) -> None:
         facts: Facts = {"name": job.item.name, "content": job.item.content}
         firsts = first_rows(job, self._stages)
         is_source = root in job.stages
@@ -115,7 +118,10 @@ class Worker:
             confirm,
             firsts,
         )
-        blocks = (self._read_source if is_source else self._read_stored)(root, job.item, facts, firsts[root])
+        if is_source:
+            blocks = self._read_source(root, read or cast(Read, self._functions[root]), job.item, facts, firsts[root])
+        else:
+            blocks = self._read_stored(root, job.item, facts, firsts[root])
         with (
             closing(StageRunner(context, root)) as runner,
             closing(blocks),
@@ -158,7 +164,9 @@ class Worker:
         facts.update(stream.provenance["source"])
         yield from stream[first_row:].blocks()
 
-    def _read_source(self, name: str, item: Item, facts: Facts, first_row: int) -> Generator[Rows, None, None]:
+    def _read_source(
+        self, name: str, read: Read, item: Item, facts: Facts, first_row: int
+    ) -> Generator[Rows, None, None]:
         source = self._stages[name].operator
         assert isinstance(source, Source)
         assert item.path
@@ -173,7 +181,7 @@ class Worker:
             if isinstance(source, KeyedSource) and item.member:
                 blocks = source.read_member(item.path, item.member, facts)
             else:
-                blocks = cast(Read, self._functions[name])(item.path, facts)
+                blocks = read(item.path, facts)
             for rows in blocks:
                 self._beat()
                 if first_row < len(rows):

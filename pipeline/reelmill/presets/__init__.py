@@ -13,6 +13,13 @@ DEFAULT_PRESET = "two_stream"
 SCHEMA_NAME = "stages.schema.json"
 
 
+def preset_path(preset: str) -> Path:
+    name = preset.lower().replace("-", "_")
+    if name not in PRESETS:
+        raise UserError(f'There is no preset "{preset}". {suggestion(name, PRESETS)}')
+    return FOLDER / f"{name}.yaml"
+
+
 def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequence[str]) -> None:
     """With the schema beside it, for editors. No file is ever replaced."""
     # Not at the top, because `--help` lists the presets and must be instant.
@@ -20,14 +27,12 @@ def write_preset(path: Path, preset: str, videos: Path | None, overrides: Sequen
     from reelmill.config.editing import with_overrides
     from reelmill.config.json_schema import json_schema
 
-    name = preset.lower().replace("-", "_")
-    if name not in PRESETS:
-        raise UserError(f'There is no preset "{preset}". {suggestion(name, PRESETS)}')
+    origin = preset_path(preset)
     if videos:
         place = str(videos) if videos.is_absolute() else os.path.relpath(videos, path.parent)
         overrides = [f"videos={json.dumps(place, ensure_ascii=False)}", *overrides]
-    load_config(FOLDER / f"{name}.yaml", overrides)
-    text = with_overrides((FOLDER / f"{name}.yaml").read_text(encoding="utf-8"), overrides)
+    load_config(origin, overrides)
+    text = with_overrides(origin.read_text(encoding="utf-8"), overrides)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -1,6 +1,6 @@
-"""A few small frames of each of a report's worst mistakes, if the videos are at hand.
+"""A few small frames of parts of videos, if the videos are at hand.
 
-They are made in a process of its own, so that a slow archive or a crashing decoder cannot cost the report.
+They are made in a process of its own, so that a slow archive or a crashing decoder cannot cost the page.
 """
 
 import pickle
@@ -33,16 +33,16 @@ SHARES = np.array([1, 3, 5]) / 6
 
 class Order(NamedTuple):
     config: Config
-    # The stage that was trained on, and the one that decodes its videos.
+    # The stage whose samples they are, and the one that decodes its videos.
     stage: str
     source: str
     excerpts: Sequence[Excerpt]
     folder: Path
 
 
-def thumbnails(config: Config, experiment: str, excerpts: Sequence[Excerpt]) -> dict[Excerpt, bytes]:
+def thumbnails(config: Config, stages: Sequence[str], excerpts: Sequence[Excerpt]) -> dict[Excerpt, bytes]:
     """JPEG files, of those that could be made in time."""
-    sources = {stage: chain_to(stage, config.stages)[0] for stage in config.stages_of(experiment)}
+    sources = {stage: chain_to(stage, config.stages)[0] for stage in stages}
     stage = next((name for name, source in sources.items() if source.operator.gives in ("frames", "depth")), None)
     if stage is None or not excerpts:
         return {}

@@ -6,8 +6,10 @@ import numpy as np
 
 from reelmill.config import Config
 from reelmill.errors import UserError
+from reelmill.heads import Head
 from reelmill.labels import load_labels
 from reelmill.labels.reading import Reading
+from reelmill.meaning.naming import NamedSpan, named_sample
 from reelmill.report.drawing import feature_picture, png
 from reelmill.report.films import Span
 from reelmill.store.stream import Stream
@@ -47,6 +49,12 @@ def strip(stage: str, stream: Stream, span: Span) -> Strip:
     picture = feature_picture(stream.take(used).reshape(len(used), -1))[:, columns]
     alpha = np.broadcast_to(255 * covered, picture.shape[:2]).astype(np.uint8)
     return Strip(stage, stream.shape, png(np.dstack([picture, alpha])))
+
+
+def class_track(stream: Stream, head: Head, span: Span) -> list[NamedSpan]:
+    """The best class of each stretch. A long span is thinned."""
+    part = stream.between(*span)
+    return named_sample(part[:: len(part) // COLUMNS + 1], head)["spans"] if len(part) else []
 
 
 def lanes(config: Config, features: Features, experiment: str, sample_id: str) -> list[Lane]:

@@ -21,7 +21,7 @@ def write_report(config: Config, folder: Path) -> str | None:
         saved = SavedExperiment(folder)
         values: dict[str, Any] = dict(task_called(saved.task).report(saved))
         values["tables"] = tables_of(values["record"].result)
-        values["thumbnails"] = thumbnails(config, saved.name, values["excerpts"])
+        values["thumbnails"] = thumbnails(config, config.stages_of(saved.name), values["excerpts"])
         try:
             write_page(page, f"{saved.task}.html", title=saved.name, **values)
         except OSError as error:

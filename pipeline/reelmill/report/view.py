@@ -11,10 +11,11 @@ from reelmill.config import Config
 from reelmill.config.schema import Localization
 from reelmill.config.stages import chain_to
 from reelmill.errors import MachineError, UserError, suggestion
+from reelmill.meaning.stage_heads import own_head
 from reelmill.report.films import Span
-from reelmill.report.pages import OPENING, write_page
+from reelmill.report.pages import check_replaceable, write_page
 from reelmill.report.panes import Pane, Panes
-from reelmill.report.tracks import lanes, strip
+from reelmill.report.tracks import class_track, lanes, strip
 from reelmill.sources.lookup import SampleLookup
 from reelmill.store.stream import Stream
 from reelmill.utils.progress import say
@@ -29,7 +30,7 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
     sample_id, streams = _find(features, sample, notes)
     plain_name = re.sub(r"[^\w.-]", "_", sample_id)[-MAX_NAME_LENGTH:]
     page = page or config.path.parent / "views" / f"{plain_name}.html"
-    _check_replaceable(page)
+    check_replaceable(page)
     span = _span(streams, start_seconds, end_seconds)
     items = {s.name: features[name].samples[sample_id] for name in streams for s in chain_to(name, config.stages)}
     panes = list[Pane]()
@@ -55,6 +56,11 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
                 strips.append(strip(name, stream, span))
             elif stream:
                 notes.append(f"{name} has one row, so nothing to show over time.")
+    class_tracks = {}
+    for name, stream in streams.items():
+        with _noting(notes):
+            if head := own_head(config, name):
+                class_tracks[name] = class_track(stream, head, span)
     localizers = {}
     for name, experiment in config.experiments.items():
         if isinstance(experiment, Localization) and streams.keys() & experiment.inputs:
@@ -63,7 +69,12 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
     notes += [f"The video is damaged: {damage}." for damage in {s.damage for s in streams.values()} if damage]
     for note in notes:
         say(note)
-    values = {"panes": [pane for pane in panes if pane.film], "strips": strips, "localizers": localizers}
+    values: dict[str, object] = {
+        "panes": [pane for pane in panes if pane.film],
+        "strips": strips,
+        "localizers": localizers,
+    }
+    values["class_tracks"] = class_tracks
     try:
         write_page(page, "view.html", title=sample_id, span=span, ticks=_ticks(span), notes=notes, **values)
     except OSError as error:
@@ -97,17 +108,6 @@ def _find(features: Features, sample: str, notes: list[str]) -> tuple[str, dict[
     if not streams:
         raise UserError(notes[-1])
     return sample_id, streams
-
-
-def _check_replaceable(page: Path) -> None:
-    if page.suffix.lower() not in (".html", ".htm") and not page.exists():
-        raise UserError(f"The page is HTML, so {page} should end with .html.")
-    if page.is_file():
-        with page.open("rb") as file:
-            if file.read(len(OPENING)) == OPENING:
-                return
-    if page.exists():
-        raise UserError(f"{page} exists, and is not one of reelmill's pages. Name another file with -o.")
 
 
 def _span(streams: dict[str, Stream], start_seconds: float, end_seconds: float | None) -> Span:

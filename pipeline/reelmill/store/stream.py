@@ -117,6 +117,13 @@ class Stream:
             part = slice(start, start + self._block_rows)
             yield Rows(self[part].data, self.start_seconds[part], self.end_seconds[part], self.padded[part])
 
+    def data_blocks(self) -> Iterator[np.ndarray]:
+        """Likewise, without their times. Data that is read already is one block."""
+        if "data" in vars(self):
+            yield self.data
+        else:
+            yield from (self[start : start + self._block_rows].data for start in range(0, len(self), self._block_rows))
+
     @property
     def _block_rows(self) -> int:
         return min(BLOCK_BYTES // (4 * int(np.prod(self.shape[1:]))) + 1, MAX_BLOCK_ROWS)

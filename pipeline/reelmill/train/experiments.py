@@ -12,7 +12,7 @@ from reelmill.errors import UserError, suggestion
 from reelmill.train.results import Predictions, Result, Wanted
 from reelmill.train.saved.finding import mark_as_latest
 from reelmill.train.saved.folder import SavedExperiment, is_saved, save_experiment
-from reelmill.train.saved.new_samples import NewFiles
+from reelmill.train.saved.new_samples import NewFiles, extracted
 from reelmill.train.saved.records import Record
 from reelmill.train.scheduling import complete
 from reelmill.train.task import Task, task_called
@@ -85,14 +85,20 @@ def predict(
     wanted: Wanted | None = None,
     run: RunSettings | None = None,
     inline: bool = False,
+    plugins: Sequence[Path] = (),
 ) -> Predictions:
     """The seeds' models are averaged. `paths` are files, folders or globs, or `STAGE=PATH` for one source stage."""
-    wanted = wanted or Wanted()
+    wanted = checked(wanted or Wanted())
+    saved = SavedExperiment(folder)
+    predictor = task_called(saved.task).predictor(saved)
+    with extracted(saved, NewFiles(paths, run or RunSettings(), inline, plugins), predictor.inputs(wanted)) as samples:
+        return predictor(samples, wanted)
+
+
+def checked(wanted: Wanted) -> Wanted:
     for option, seconds in (("--window-seconds", wanted.window_seconds), ("--stride-seconds", wanted.stride_seconds)):
         if seconds is not None and not MIN_SECONDS <= seconds < math.inf:
             raise UserError(f"{option} should be {MIN_SECONDS} or more, not {seconds}.")
     if wanted.stride_seconds and not wanted.window_seconds:
         raise UserError("--stride-seconds moves a window. Give --window-seconds too.")
-    saved = SavedExperiment(folder)
-    files = NewFiles(paths, run or RunSettings(), inline)
-    return task_called(saved.task).predict(saved, files, wanted)
+    return wanted

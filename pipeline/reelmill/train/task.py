@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from reelmill.config import Config
 from reelmill.train.data.dataset import Study
+from reelmill.train.data.inputs import Input
 from reelmill.train.results import Predictions, Wanted
 from reelmill.train.saved.folder import SavedExperiment, Trained
-from reelmill.train.saved.new_samples import NewFiles
+from reelmill.train.saved.new_samples import NewSamples
 from reelmill.workspace.reader import Features
 
 if TYPE_CHECKING:
@@ -57,6 +58,17 @@ class Fit(Protocol):
         """The trained model, and other tensors to store with it."""
 
 
+class Predictor(Protocol):
+    """A saved experiment's models, which it builds once."""
+
+    classes: list[str]
+
+    def inputs(self, wanted: Wanted) -> Sequence[Input]:
+        """The streams that it needs for this. It refuses what it cannot give."""
+
+    def __call__(self, samples: NewSamples, wanted: Wanted) -> Predictions: ...
+
+
 class Task(Protocol):
     name: str
     study: Study
@@ -76,8 +88,7 @@ class Task(Protocol):
         """Test the finished fits, and gather what `save_experiment` writes."""
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> Predictions:
-        """Apply a saved experiment to new files."""
+    def predictor(saved: SavedExperiment) -> Predictor: ...
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:

@@ -17,6 +17,9 @@ from reelmill.errors import UserError
 URL = re.compile(r"([a-z][a-z0-9+-]+(?:::[a-z0-9]+)?):/+(?:[^/?#]*@)?([^?#]*)", re.IGNORECASE)
 
 
+AnyPath = str | os.PathLike[str]
+
+
 def url_problem(text: str | os.PathLike[str]) -> str | None:
     """The message leaves out any password or signature."""
     url = URL.match(os.fspath(text).strip())

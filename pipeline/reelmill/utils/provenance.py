@@ -6,7 +6,17 @@ from functools import cache
 from importlib.metadata import distributions
 from typing import TypedDict
 
-LIBRARIES = ("reelmill", "av", "numba", "numpy", "opencv-contrib-python-headless", "timm", "torch", "triton")
+LIBRARIES = (
+    "reelmill",
+    "av",
+    "numba",
+    "numpy",
+    "opencv-contrib-python-headless",
+    "timm",
+    "torch",
+    "transformers",
+    "triton",
+)
 
 
 class Circumstances(TypedDict):

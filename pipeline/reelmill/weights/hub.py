@@ -8,6 +8,7 @@ from pathlib import Path
 from reelmill.errors import UserError
 from reelmill.utils.files import Stamp, file_digest, user_path
 from reelmill.weights import Identity
+from reelmill.weights.hub_client import hub_file
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,14 @@ class HubModel:
         if remembered:
             return remembered
         repository = self.find_repository(self.name)
-        snapshot = self._download(repository, self.files[0], self.revision).parent
+        snapshot = hub_file(repository, self.files[0], self.revision).parent
         return {"id": f"{repository}@{snapshot.name}"}
 
     def fetch(self, identity: Identity) -> Path:
         """The folder that holds the files."""
         repository, commit = identity["id"].split("@")
-        paths = [self._download(repository, file, commit) for file in self.files]
+        paths = [hub_file(repository, file, commit) for file in self.files]
         return paths[0].parent
-
-    def _download(self, repository: str, file: str, revision: str | None) -> Path:
-        from huggingface_hub import hf_hub_download
-
-        try:
-            return Path(hf_hub_download(repository, file, revision=revision))
-        except Exception as error:  # The client's errors, and those of its HTTP library, share no base class.
-            raise UserError(
-                f"{file} of {repository} could not be had from the model hub ({str(error).splitlines()[0]}). "
-                f"Check the name; for an offline machine, run `hf download {repository}` elsewhere and copy HF_HOME."
-            ) from None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from reelmill.config import Config
 from reelmill.config.stages import Stage, chain_to
 from reelmill.errors import UserError
+from reelmill.plugins import plugin_of
 from reelmill.store.manifests import StageManifest
 from reelmill.store.stream import RecipeStep
 from reelmill.utils.files import json_digest
@@ -81,6 +82,8 @@ class Recipes:
         }
         for role, identity in self.identities(stage.name).items():
             step[role] = identity["id"]
+        if plugin := plugin_of(stage.operator):
+            step["plugin"] = plugin.digest
         if stage.side_inputs:
             step["side_inputs"] = {setting: self.recipe(side).steps for setting, side in stage.side_inputs.items()}
         return step

@@ -103,6 +103,8 @@ class Comparison:
         return min(self.methods, key=lambda name: self.validation(self.methods[name]).rank)
 
     def has_validation(self, method: Method) -> bool:
+        if not self.dataset.is_seen.any():
+            return False
         return bool(len(self.dataset.indices("validation"))) or all(map(self._has_held_out, method.models))
 
     def test(self, method: Method, seed: int) -> Fused:

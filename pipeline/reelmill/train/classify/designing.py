@@ -4,8 +4,10 @@ from collections import Counter
 from functools import cache
 
 from reelmill.config import Config
+from reelmill.config.methods import FIXED
 from reelmill.config.schema import NETWORK_SETTINGS, SEARCHED_SETTINGS, Classification
 from reelmill.errors import UserError, listing
+from reelmill.meaning.stage_heads import check_text_aligned
 from reelmill.train.classify.methods import Describe, Method, design
 from reelmill.train.data.dataset import Dataset, Study
 from reelmill.train.data.inputs import Input, describe
@@ -28,11 +30,12 @@ def designs_by_dataset(features: Features, name: str, study: Study) -> dict[Data
     describers.setdefault(study.final, as_tested)
     designs = {dataset: _designs(config, experiment, each) for dataset, each in describers.items()}
     _refuse_unused_settings(config, name, designs[study.final])
+    _check_zero_shot(config, name, study.final, designs[study.final])
     return designs
 
 
 def _describer(features: Features, dataset: Dataset) -> Describe:
-    train = dataset.indices("train")
+    train = dataset.usual_samples
     videos = [dataset.videos[index] for index in train]
     spans = [dataset.spans[index] for index in train]
     return cache(lambda stage, encoder, steps: describe(features[stage], videos, encoder, steps, spans))
@@ -46,6 +49,22 @@ def _designs(config: Config, experiment: Classification, describe: Describe) -> 
             raise UserError(f'The input "{min(both)}" has the name of a fusion method. Rename it.')
         designs.append(alone | fusions)
     return designs
+
+
+def _check_zero_shot(config: Config, name: str, dataset: Dataset, designs: Designs) -> None:
+    experiment = config.classification(name)
+    methods = [method for each in designs for method in each.values()]
+    stages = {model.inputs[0].name for method in methods for model in method.models if model.is_zero_shot}
+    for stage in sorted(stages):
+        check_text_aligned(config, stage)
+    if not stages and (experiment.prompt or "prompt" in experiment.search):
+        raise UserError(f"{name} sets `prompt`, which only `encoder: zero_shot` uses. Set that, or remove the prompt.")
+    if stages and experiment.multi_label:
+        raise UserError(f"{name}: `zero_shot` picks the best of the classes, so it cannot do `multi_label`.")
+    if not dataset.is_seen.any() and (experiment.search or not set(experiment.fusions) <= FIXED.keys()):
+        raise UserError(
+            f"{name} has no training samples to choose anything on. Remove `search`, or set `fusion: mean`."
+        )
 
 
 def _refuse_unused_settings(config: Config, name: str, designs: Designs) -> None:

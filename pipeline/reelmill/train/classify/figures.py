@@ -68,7 +68,7 @@ class Scorer:
 
 def _commonest(dataset: Dataset) -> np.ndarray:
     """(classes,)."""
-    answers, counts = np.unique(dataset.targets[dataset.indices("train")], axis=0, return_counts=True)
+    answers, counts = np.unique(dataset.targets[dataset.usual_samples], axis=0, return_counts=True)
     answer = answers[counts.argmax()]
     probabilities = answer if answers.ndim == 2 else np.arange(len(dataset.classes)) == answer
     return probabilities.astype(np.float32)

@@ -33,7 +33,9 @@ class ClassifierFit:
 
     @property
     def held_samples(self) -> np.ndarray:
-        """Those that a network is validated on."""
+        """Those that it is validated on, unless it draws folds of its own."""
+        if self.model.is_zero_shot and not len(self.dataset.indices("validation")):
+            return self.dataset.indices("train")
         return self.dataset.indices("validation") if self.fold is None else self.folds[self.fold][1]
 
     @property
@@ -76,6 +78,8 @@ class ClassifierFit:
     def digest(self) -> str:
         inputs = [{**asdict(spec), "name": self.dataset.streams[spec.name]} for spec in self.model.inputs]
         model = asdict(self.model) | {"inputs": inputs, "singles": [fit.digest for fit in self.single_fits]}
+        if not self.model.is_zero_shot:
+            del model["prompt"]
         return json_digest([TRAINING_VERSION, model, self.dataset.digest, self.seed, self.fold])
 
     @property

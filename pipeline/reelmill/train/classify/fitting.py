@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from reelmill.errors import UserError
 from reelmill.evaluation.classes import main_score
+from reelmill.meaning.naming import text_head
 from reelmill.store.layout import Store
 from reelmill.train.classify.calibration import to_probabilities
 from reelmill.train.classify.fits import ClassifierFit
@@ -60,7 +61,7 @@ def logits_of(network: nn.Module, batches: Iterator[list[Steps]]) -> Tensor:
 def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, dict[str, Tensor]]:
     """With its "logits" for the test samples, its "held_out" logits, and its learning "curve"."""
     dataset = fit.dataset
-    if len(fit.training_samples) < 2:
+    if len(fit.training_samples) < 2 and not fit.model.is_zero_shot:
         names = " or ".join(spec.name for spec in fit.model.used_inputs)
         raise UserError(f"Too few training samples have {names}. Add samples, or leave the stream out.")
     load = partial(_load, context, context.data.batches(dataset, fit.model.inputs))
@@ -70,11 +71,17 @@ def fit_classifier(fit: ClassifierFit, context: FitContext) -> tuple[nn.Module, 
     logits = torch.full((len(targets), len(dataset.classes)), torch.nan)
     held_out = logits.clone()
     with context.store.writing():
-        if isinstance(network, LinearClassifier):
+        if isinstance(network, LinearClassifier) and fit.model.is_zero_shot:
+            stage = fit.model.inputs[0].name
+            network.take_texts(
+                text_head(context.data.features.config, stage, dataset.classes, fit.model.prompt or "{}")
+            )
+            curve = torch.zeros(0)
+        elif isinstance(network, LinearClassifier):
             held_out, curve = _fit_linear(fit, network, load, targets, context.store)
         else:
             curve = _fit_network(fit, network, load, targets, context.store)
-    if not fit.model.is_linear and len(fit.held_samples):
+    if (fit.model.is_zero_shot or not fit.model.is_linear) and len(fit.held_samples):
         held_out[fit.held_samples] = logits_of(network, load(in_batches(fit.held_samples)))
     test = dataset.indices("test")
     if fit.fold is None and len(test):

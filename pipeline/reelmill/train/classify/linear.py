@@ -6,6 +6,8 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from reelmill.config.methods import ZERO_SHOT
+from reelmill.heads import Head
 from reelmill.train.classify.networks import Output
 from reelmill.train.data.inputs import MIN_SEQUENCE_ROWS, Input
 from reelmill.train.data.preparing import Prepare
@@ -16,7 +18,7 @@ TRENDS = 4
 
 
 def _terms(spec: Input) -> int:
-    return 1 + TRENDS * (spec.steps >= MIN_SEQUENCE_ROWS)
+    return 1 + TRENDS * (spec.steps >= MIN_SEQUENCE_ROWS and spec.encoder != ZERO_SHOT)
 
 
 def summary(stream: Steps, terms: int) -> Tensor:
@@ -46,6 +48,13 @@ class LinearClassifier(nn.Module):
         self.has_unit_rows.fill_(has_unit_rows)
         for index, prepare in enumerate(self.prepares):
             cast(Prepare, prepare).fit(self._scaled(batch)[index] for batch in training_batches())
+
+    @torch.no_grad()
+    def take_texts(self, head: Head) -> None:
+        """In place of training. Nothing is standardised."""
+        self.has_unit_rows.fill_(True)
+        self.linear.weight[:] = torch.as_tensor(head.weight) * (head.cosine_scale or 1)
+        self.linear.bias[:] = 0
 
     def summaries(self, streams: list[Steps]) -> Tensor:
         parts = zip(self.prepares, self._scaled(streams), self._specs, strict=True)

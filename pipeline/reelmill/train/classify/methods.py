@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from reelmill.config import Config
-from reelmill.config.methods import AUTO_CANDIDATES, FUSIONS, LATE, LEARNED, POOLED_ENCODERS
+from reelmill.config.methods import AUTO_CANDIDATES, FUSIONS, LATE, LEARNED, POOLED_ENCODERS, ZERO_SHOT
 from reelmill.config.schema import Classification
 from reelmill.train.data.inputs import Input
 
@@ -28,12 +28,17 @@ class Model:
     batch_size: int | None = None
     weight_decay: float | None = None
     dropout: float | None = None
+    prompt: str | None = None
     # For early fusion: each stream's own model, whose held-out scores say how far to trust that stream.
     singles: tuple["Model", ...] = ()
 
     @property
     def is_linear(self) -> bool:
         return all(spec.encoder in POOLED_ENCODERS for spec in self.inputs)
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return self.inputs[0].encoder == ZERO_SHOT
 
     @property
     def used_inputs(self) -> tuple[Input, ...]:
@@ -99,7 +104,10 @@ def design(
 
 
 def _joint(experiment: Classification, singles: tuple[Model, ...], fusion: str) -> Method:
-    inputs = tuple(single.inputs[0] for single in singles)
+    # A joint model is trained, also on a stream that alone is not.
+    inputs = tuple(
+        replace(each.inputs[0], encoder="linear") if each.is_zero_shot else each.inputs[0] for each in singles
+    )
     if fusion != "concat" or not Model(inputs).is_linear:
         inputs = tuple(spec.as_sequence() for spec in inputs)
     joint = _model(experiment, inputs, fusion)
@@ -115,6 +123,8 @@ def _joint(experiment: Classification, singles: tuple[Model, ...], fusion: str) 
 
 def _model(experiment: Classification, inputs: tuple[Input, ...], fusion: str | None = None) -> Model:
     """A linear model takes no network's settings, so trials that differ in those share it."""
+    if Model(inputs).is_zero_shot:
+        return Model(inputs, prompt=experiment.prompt)
     if Model(inputs).is_linear:
         return Model(inputs, fusion)
     return Model(

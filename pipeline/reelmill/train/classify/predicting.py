@@ -6,6 +6,7 @@ from functools import cache
 from typing import cast
 
 import numpy as np
+from torch import nn
 
 from reelmill.errors import UserError, suggestion
 from reelmill.labels.spans import Span
@@ -16,7 +17,7 @@ from reelmill.train.data.batches import Batches
 from reelmill.train.data.inputs import Input
 from reelmill.train.results import Excerpt, PredictedClasses, PredictedWindows, Prediction, Wanted, Window
 from reelmill.train.saved.folder import SavedExperiment
-from reelmill.train.saved.new_samples import NewFiles, NewSamples, extracted
+from reelmill.train.saved.new_samples import NewSamples
 from reelmill.train.saved.upgrading import state_as_trained
 from reelmill.train.trainer import in_batches
 from reelmill.utils.progress import say
@@ -26,33 +27,73 @@ MAX_WINDOWS = 1_000_000
 HELD_BYTES = 200_000_000
 
 
-def predict_classes(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> PredictedClasses | PredictedWindows:
-    record = saved.read(ClassifierRecord)
-    if wanted.method and wanted.method not in record.methods:
-        raise UserError(f'{saved.folder} has no method "{wanted.method}". {suggestion(wanted.method, record.methods)}')
-    method = record.methods[wanted.method or record.result["method"]]
-    inputs = [spec for index in method.models for spec in record.models[index].used_inputs]
-    # Read now, so that a damaged folder is refused before the extraction.
-    targets = saved.tensors["targets"]
-    if record.segment_seconds and not wanted.window_seconds:
-        say(
-            f"{saved.name} learned from segments, and now names one class for each whole file. "
-            f"For long ones, add --window-seconds {record.segment_seconds:g}."
-        )
-    with extracted(saved, files, inputs) as samples:
-        parts = [Excerpt(video, span) for video in samples.ids for span in _spans(samples, video, wanted)]
-        probabilities = list(_probabilities(saved, record, method, samples, parts, targets)) if parts else []
+class ClassPredictor:
+    def __init__(self, saved: SavedExperiment) -> None:
+        self._saved = saved
+        self._record = saved.read(ClassifierRecord)
+        # Of the held-out samples, for a learned rule. Read now, so that a damaged folder is refused at once.
+        self._targets = saved.tensors["targets"]
+        self._network = cache(self._built_network)
+        self._has_hinted = False
+        self.classes = self._record.classes
 
-    found: dict[str, list[tuple[Span | None, Prediction]]] = {}
-    for (video, span), own in zip(parts, probabilities, strict=True):
-        if not np.isnan(own).any():
-            found.setdefault(video, []).append((span, _prediction(record, own)))
-    empty = [video for video in samples.ids if video not in found]
-    failed = samples.failed | dict.fromkeys(empty, "its streams show nothing, such as no person")
-    if not wanted.window_seconds:
-        return {"predictions": {video: own[0][1] for video, own in found.items()}, "failed": failed}
-    windows = {video: [_window(cast(Span, span), each) for span, each in own] for video, own in found.items()}
-    return {"windows": windows, "failed": failed}
+    def inputs(self, wanted: Wanted) -> Sequence[Input]:
+        record = self._record
+        name = self._saved.name
+        if wanted.all_segments or wanted.rows:
+            raise UserError(f"{name} is a classifier, so it has no segments or rows. Do not ask for them.")
+        if wanted.method and wanted.method not in record.methods:
+            cure = suggestion(wanted.method, record.methods)
+            raise UserError(f'{self._saved.folder} has no method "{wanted.method}". {cure}')
+        if record.segment_seconds and not wanted.window_seconds and not self._has_hinted:
+            self._has_hinted = True
+            say(
+                f"{name} learned from segments, and now names one class for each whole file. "
+                f"For long ones, add --window-seconds {record.segment_seconds:g}."
+            )
+        return [spec for index in self._method(wanted).models for spec in record.models[index].used_inputs]
+
+    def __call__(self, samples: NewSamples, wanted: Wanted) -> PredictedClasses | PredictedWindows:
+        parts = [Excerpt(video, span) for video in samples.ids for span in _spans(samples, video, wanted)]
+        probabilities = list(self._probabilities(self._method(wanted), samples, parts)) if parts else []
+        found: dict[str, list[tuple[Span | None, Prediction]]] = {}
+        for (video, span), own in zip(parts, probabilities, strict=True):
+            if not np.isnan(own).any():
+                found.setdefault(video, []).append((span, _prediction(self._record, own)))
+        empty = [video for video in samples.ids if video not in found]
+        failed = samples.failed | dict.fromkeys(empty, "its streams show nothing, such as no person")
+        if not wanted.window_seconds:
+            return {"predictions": {video: own[0][1] for video, own in found.items()}, "failed": failed}
+        windows = {video: [_window(cast(Span, span), each) for span, each in own] for video, own in found.items()}
+        return {"windows": windows, "failed": failed}
+
+    def _method(self, wanted: Wanted) -> SavedMethod:
+        return self._record.methods[wanted.method or self._record.result["method"]]
+
+    def _built_network(self, seed: int, index: int) -> nn.Module:
+        state = state_as_trained(self._saved.state(f"{seed}.{index}."))
+        return build_classifier(self._record.models[index], len(self.classes), state)
+
+    def _probabilities(self, method: SavedMethod, samples: NewSamples, parts: list[Excerpt]) -> np.ndarray:
+        """(parts, classes), as the seeds' mean."""
+        videos = [part.video for part in parts]
+        spans = [part.span for part in parts]
+        batches = in_batches(np.arange(len(parts)))
+
+        @cache
+        def source(spec: Input) -> Batches:
+            return Batches(samples.streams.get(spec.name), spec, videos, spans, HELD_BYTES)
+
+        by_seed = []
+        for seed in self._record.seeds:
+            logits = []
+            for index in method.models:
+                loaders = [source(spec).load(batches) for spec in self._record.models[index].used_inputs]
+                logits.append(logits_of(self._network(seed, index), map(list, zip(*loaders, strict=True))).numpy())
+            held_logits = np.stack([self._saved.tensors[f"{seed}.{index}.held_out"] for index in method.models])
+            joined = after_votes(method.voters, np.stack(logits), held_logits, self._targets, seed)
+            by_seed.append(fuse(method.rule, *joined, self._targets, seed).probabilities)
+        return np.mean(by_seed, axis=0)
 
 
 def _spans(samples: NewSamples, video: str, wanted: Wanted) -> Sequence[Span | None]:
@@ -70,39 +111,6 @@ def _spans(samples: NewSamples, video: str, wanted: Wanted) -> Sequence[Span | N
         raise UserError(f'"{video}" would have over {MAX_WINDOWS:,} windows. Give a longer --stride-seconds.')
     starts = np.minimum(np.arange(strides + 1) * stride, seconds - window).tolist()
     return [(start, start + window) for start in starts]
-
-
-def _probabilities(
-    saved: SavedExperiment,
-    record: ClassifierRecord,
-    method: SavedMethod,
-    samples: NewSamples,
-    parts: list[Excerpt],
-    targets: np.ndarray,
-) -> np.ndarray:
-    """(parts, classes), as the seeds' mean. `targets` are of the held-out samples, for a learned rule."""
-    videos = [part.video for part in parts]
-    spans = [part.span for part in parts]
-    batches = in_batches(np.arange(len(parts)))
-
-    @cache
-    def source(spec: Input) -> Batches:
-        return Batches(samples.streams.get(spec.name), spec, videos, spans, HELD_BYTES)
-
-    by_seed = []
-    for seed in record.seeds:
-        logits = []
-        held_logits = []
-        for index in method.models:
-            model = record.models[index]
-            state = state_as_trained(saved.state(f"{seed}.{index}."))
-            network = build_classifier(model, len(record.classes), state)
-            loaders = [source(spec).load(batches) for spec in model.used_inputs]
-            logits.append(logits_of(network, map(list, zip(*loaders, strict=True))).numpy())
-            held_logits.append(state["held_out"].numpy())
-        joined = after_votes(method.voters, np.stack(logits), np.stack(held_logits), targets, seed)
-        by_seed.append(fuse(method.rule, *joined, targets, seed).probabilities)
-    return np.mean(by_seed, axis=0)
 
 
 def _window(span: Span, prediction: Prediction) -> Window:

@@ -6,7 +6,6 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from reelmill.config import Config
-from reelmill.errors import UserError
 from reelmill.store.layout import Store
 from reelmill.train.classify.comparison import Comparison
 from reelmill.train.classify.designing import designs_by_dataset
@@ -18,10 +17,10 @@ from reelmill.train.classify.report import report_values
 from reelmill.train.classify.trials import trials_of
 from reelmill.train.classify.verdict import verdict
 from reelmill.train.data.building import build_study
-from reelmill.train.results import ClassificationResult, Figures, Predictions, Wanted
+from reelmill.train.results import ClassificationResult, Figures
 from reelmill.train.saved.folder import SCORES, SavedExperiment, Trained
-from reelmill.train.saved.new_samples import NewFiles
 from reelmill.train.saved.records import Curve
+from reelmill.train.task import Predictor
 from reelmill.utils.files import json_digest
 from reelmill.workspace.reader import Features
 
@@ -58,12 +57,10 @@ class ClassificationTask:
         return Trained(record, self._saved_tensors(), {SCORES: self._saved_scores(tested)})
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> Predictions:
-        from reelmill.train.classify.predicting import predict_classes
+    def predictor(saved: SavedExperiment) -> Predictor:
+        from reelmill.train.classify.predicting import ClassPredictor
 
-        if wanted.all_segments or wanted.rows:
-            raise UserError(f"{saved.name} is a classifier, so it has no segments or rows. Do not ask for them.")
-        return predict_classes(saved, files, wanted)
+        return ClassPredictor(saved)
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:
@@ -143,7 +140,7 @@ class ClassificationTask:
         for name, method in final.methods.items():
             places = list(map(final.models.index, method.models))
             methods[name] = SavedMethod(rule=method.rule, models=places, voters=method.voters)
-            if method.has_own_model:
+            if method.has_own_model and not method.models[0].is_zero_shot:
                 model = method.models[0]
                 losses = [final.tensor(model, seed, "curve").tolist() for seed in self._seeds]
                 curves[name] = Curve(is_linear=model.is_linear, losses=losses)

@@ -1,16 +1,16 @@
 """One stream's samples in batches, each resampled to the model's steps."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from torch.utils.data import default_collate
 
 from reelmill.labels.spans import Span
+from reelmill.store.stream import Stream
 from reelmill.train.data.inputs import Input
 from reelmill.train.data.resampling import Resampler, no_steps
 from reelmill.train.data.steps import Steps
-from reelmill.workspace.reader import StageStreams
 
 
 class Batches:
@@ -18,7 +18,7 @@ class Batches:
 
     def __init__(
         self,
-        stream: StageStreams | None,
+        stream: Mapping[str, Stream] | None,
         spec: Input,
         videos: list[str],
         spans: Sequence[Span | None],

@@ -117,6 +117,8 @@ def _check_study(study: Study, experiment: Experiment, streams: list[StageStream
         )
     for stream in streams:
         note_lacking(study.final, stream, study.notes)
+    if experiment.is_zero_shot and not study.final.is_seen.any():
+        return
     for dataset in study.tested:
         check_dataset(dataset, streams, study.notes)
         if isinstance(experiment, Classification):

@@ -74,6 +74,11 @@ class Dataset:
     def spans(self) -> list[Span | None]:
         return [self.parts.get(sample_id) for sample_id in self.ids]
 
+    @property
+    def usual_samples(self) -> np.ndarray:
+        """The training samples. A zero-shot experiment may have none, and then the test's stand in."""
+        return self.indices("train" if self.is_seen.any() else "test")
+
     def has_any(self, inputs: Iterable[Input]) -> np.ndarray:
         return np.logical_or.reduce([self.has[spec.name] for spec in inputs])
 

@@ -15,6 +15,7 @@ from reelmill.train.data.splits import (
     labels_of,
     without_copies_of_tests,
 )
+from reelmill.utils.split_names import UNUSED
 from reelmill.workspace.reader import Features, StageStreams
 
 
@@ -45,6 +46,10 @@ def _divided(
     if experiment.folds:
         labels = labels_of(features, streams, source, experiment.is_multi_label)
         return labels, np.where(cross_validated_entries(labels.entries, source.train_split, notes), "train", "")
+    if experiment.is_zero_shot and not (source.train_split or source.test_split):
+        labels = labels_of(features, streams, source, experiment.is_multi_label)
+        if all(entry.split != "train" for entry in labels.entries):
+            return labels, np.array(["" if entry.split == UNUSED else "test" for entry in labels.entries])
     labels, splits = labels_and_splits(features, streams, source, experiment.is_multi_label, notes)
     splits = without_copies_of_tests(labels.entries, splits, streams, notes)
     if isinstance(experiment, Localization) and (spare := sum(splits == "validation")):

@@ -1,5 +1,6 @@
 """A stream, or a span of it, as a fixed number of steps."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,9 +63,10 @@ def _remembered_mixture(starts: bytes, ends: bytes, span: Span, steps: int, pick
 class Resampler:
     """One video's stream. Keep it for all the spans of that video."""
 
-    def __init__(self, streams: StageStreams | None, video: str) -> None:
+    def __init__(self, streams: Mapping[str, Stream] | None, video: str) -> None:
         # Only the exact id counts here: a namesake in another folder is another sample.
-        self.stream = streams.get(video) if streams is not None and video in streams.samples else None
+        is_known = streams is not None and video in (streams.samples if isinstance(streams, StageStreams) else streams)
+        self.stream = streams.get(video) if streams is not None and is_known else None
         self.video = video
         self._mixer: Mixer | None = None
         if self.stream is not None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
+from reelmill.train.fusion.remembering import remembered
 from reelmill.train.fusion.rules import HeldOut, log_scores
 
 HIDDEN = 256
@@ -43,13 +44,14 @@ def _logits(scores: np.ndarray) -> Tensor:
     return logs - logs.mean(dim=2, keepdim=True)
 
 
-def bpan(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
+@remembered
+def _fitted(held_out: HeldOut) -> Bpan:
     """A quarter of the held-out samples says when to stop, which may be before the first step."""
     logits = _logits(held_out.scores)
     targets = torch.as_tensor(held_out.targets)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(held_out.seed)
-        model = Bpan(len(scores), scores.shape[2])
+        model = Bpan(len(logits), logits.shape[2])
         order = torch.randperm(len(targets))
         check = order[: len(order) // 4 + 1]
         fit = order[len(order) // 4 :]
@@ -70,6 +72,11 @@ def bpan(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
             ).sum().backward()
             optimiser.step()
     model.load_state_dict(best)
+    return model
+
+
+def bpan(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
+    model = _fitted(held_out)
     with torch.no_grad():
         return torch.cat(
             [model(part).sum(dim=0).softmax(dim=1) for part in _logits(scores).split(BATCH, dim=1)]

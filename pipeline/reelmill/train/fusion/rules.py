@@ -10,6 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from reelmill.train.fusion.remembering import remembered
+
 # Stops one overconfident stream from vetoing a class.
 FLOOR = 1e-12
 # Where streams are equally good the likelihood is flat, and this keeps the weights off the corners.
@@ -52,6 +54,7 @@ def product(scores: np.ndarray) -> np.ndarray:
     return softmax(log_scores(scores).sum(axis=0), axis=-1)
 
 
+@remembered
 def fit_weights(held_out: HeldOut) -> np.ndarray:
     """(streams,): the mixture that makes the true classes most likely, by EM."""
     likelihoods = np.maximum(held_out.scores[:, np.arange(len(held_out.targets)), held_out.targets], FLOOR)
@@ -77,6 +80,7 @@ def weighted(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
     return weighted_mean(scores, (fit_weights(held_out) + 1 / len(scores)) / 2)
 
 
+@remembered
 def fit_exponents(held_out: HeldOut) -> np.ndarray:
     """(streams,): the powers of the streams' scores whose product makes the true classes most likely."""
     logs = log_scores(held_out.scores)

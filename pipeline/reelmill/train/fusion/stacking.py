@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from reelmill.train.fusion.remembering import remembered
 from reelmill.train.fusion.rules import HeldOut, log_scores, mean, normalised, product, weighted
 
 TREES = 200
@@ -32,8 +33,21 @@ def _fitted(model: Any, held_out: HeldOut) -> Any:
     return model.fit(_examples(held_out.scores, held_out)[kept], is_true[kept])
 
 
+@remembered
+def _forest(held_out: HeldOut) -> Any:
+    return _fitted(RandomForestClassifier(TREES, min_samples_leaf=10, random_state=held_out.seed), held_out)
+
+
+@remembered
+def _boosted_stumps(held_out: HeldOut) -> Any:
+    stump = DecisionTreeClassifier(max_depth=1)
+    return _fitted(
+        AdaBoostClassifier(stump, n_estimators=TREES // 2, learning_rate=0.5, random_state=held_out.seed), held_out
+    )
+
+
 def random_forest(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
-    forest = _fitted(RandomForestClassifier(TREES, min_samples_leaf=10, random_state=held_out.seed), held_out)
+    forest = _forest(held_out)
     # The product rule breaks the ties that trees leave.
     return normalised(
         forest.predict_proba(_examples(scores, held_out))[:, 1].reshape(scores.shape[1:]) + 1e-3 * product(scores)
@@ -41,10 +55,7 @@ def random_forest(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
 
 
 def adaboost(scores: np.ndarray, held_out: HeldOut) -> np.ndarray:
-    stump = DecisionTreeClassifier(max_depth=1)
-    boosted = _fitted(
-        AdaBoostClassifier(stump, n_estimators=TREES // 2, learning_rate=0.5, random_state=held_out.seed), held_out
-    )
+    boosted = _boosted_stumps(held_out)
     # scikit-learn divides the votes by their total weight. Undone, they are log odds.
     odds = boosted.decision_function(_examples(scores, held_out)) * boosted.estimator_weights_.sum() / 2
     return softmax(odds.reshape(scores.shape[1:]) + 1e-3 * product(scores), axis=1)

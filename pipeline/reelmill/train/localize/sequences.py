@@ -1,14 +1,14 @@
 """Whole videos, with all their streams on one timeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from reelmill.store.stream import Stream
 from reelmill.train.data.resampling import Resampler
 from reelmill.train.data.steps import Steps
 from reelmill.train.localize.spec import LocalizerSpec
-from reelmill.workspace.reader import StageStreams
 
 
 class Videos:
@@ -16,7 +16,7 @@ class Videos:
 
     def __init__(
         self,
-        streams: Sequence[StageStreams | None],
+        streams: Sequence[Mapping[str, Stream] | None],
         design: LocalizerSpec,
         ids: list[str],
         memory_bytes: int = 0,

@@ -23,10 +23,10 @@ from reelmill.train.localize.report import report_values
 from reelmill.train.localize.scoring import Scorer, Tested, has_segments, verdict
 from reelmill.train.localize.spec import LocalizerFit
 from reelmill.train.localize.supervision import check_supervision, training_actions
-from reelmill.train.results import LocalizationResult, PredictedSegments, Wanted
+from reelmill.train.results import LocalizationResult
 from reelmill.train.saved.folder import SavedExperiment, Trained
-from reelmill.train.saved.new_samples import NewFiles
 from reelmill.train.saved.records import Curve
+from reelmill.train.task import Predictor
 from reelmill.utils.files import json_digest
 from reelmill.workspace.reader import Features
 
@@ -82,10 +82,10 @@ class LocalizationTask:
         return Trained(record, weights, arrays, files)
 
     @staticmethod
-    def predict(saved: SavedExperiment, files: NewFiles, wanted: Wanted) -> PredictedSegments:
-        from reelmill.train.localize.predicting import predict_segments
+    def predictor(saved: SavedExperiment) -> Predictor:
+        from reelmill.train.localize.predicting import SegmentPredictor
 
-        return predict_segments(saved, files, wanted)
+        return SegmentPredictor(saved)
 
     @staticmethod
     def report(saved: SavedExperiment) -> Mapping[str, object]:

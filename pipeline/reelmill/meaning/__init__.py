@@ -1,0 +1,1 @@
+"""What stored rows show, in words: searching by text, and naming classes over time."""
