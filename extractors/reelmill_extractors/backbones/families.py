@@ -51,7 +51,7 @@ class Family(NamedTuple):
     def frames(self, config: ModelConfig) -> int | None:
         found: Any = config
         for key in self.frames_at:
-            found = found[key]
+            found = (found or {}).get(key)
         return found if self.frames_at else None
 
 
@@ -78,8 +78,12 @@ def is_timm(config: ModelConfig) -> bool:
     return "architecture" in config
 
 
+def is_classifier(config: ModelConfig) -> bool:
+    return "Classification" in str(config.get("architectures"))
+
+
 def family_of(name: str, config: ModelConfig) -> Family:
-    kind = str(config.get("model_type") or config.get("architecture"))
+    kind = str(config.get("model_type"))
     if kind not in FAMILIES:
         titles = listing(dict.fromkeys(family.title for family in FAMILIES.values()), len(FAMILIES))
         raise UserError(
@@ -89,4 +93,5 @@ def family_of(name: str, config: ModelConfig) -> Family:
 
 
 def needed_files(name: str, config: ModelConfig) -> list[tuple[str, ...]]:
-    return [PROCESSOR_FILES, TOKENISER_FILES] if family_of(name, config).text_padding else [PROCESSOR_FILES]
+    has_text = family_of(name, config).text_padding and not is_classifier(config)
+    return [PROCESSOR_FILES, TOKENISER_FILES] if has_text else [PROCESSOR_FILES]

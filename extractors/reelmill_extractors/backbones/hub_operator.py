@@ -9,7 +9,7 @@ from reelmill.operators import NotInKey, Parameters, Text, Transform
 from reelmill.utils.files import user_path
 from reelmill.weights import Weights
 from reelmill.weights.repositories import CONFIG, ModelConfig, Repository, RepositoryFolder, model_config, weight_files
-from reelmill_extractors.backbones.families import FAMILIES, needed_files
+from reelmill_extractors.backbones.families import FAMILIES, is_classifier, needed_files
 from reelmill_extractors.snippets import Precision
 
 HUB_NAME = re.compile(r"(hf[-_]hub:)?\w[\w.-]*/[\w.-]+")
@@ -33,9 +33,13 @@ class HubOperator(Transform, TextBackbone):
 
     def find_weights(self, folder: Path) -> dict[str, Weights]:
         path = folder / user_path(self.model)
-        if (path / CONFIG).exists() or not self.names_a_repository():
-            return {"weights": RepositoryFolder(self.model, path, self.needs)}
-        return {"weights": Repository(self.model, self.revision, (CONFIG,), self.repository_of, needs=self.needs)}
+        if not self.names_a_repository():
+            return {"weights": RepositoryFolder(self.model, path, self.model, self.needs)}
+        repository = Repository(self.model, self.revision, (CONFIG,), self.repository_of, needs=self.needs)
+        if (path / CONFIG).exists():
+            # Under one label, so that the store still knows these weights when the folder is gone.
+            return {"weights": RepositoryFolder(repository.label, path, self.model, self.needs)}
+        return {"weights": repository}
 
     def names_a_repository(self) -> bool:
         return bool(HUB_NAME.fullmatch(self.model))
@@ -54,15 +58,16 @@ class HubOperator(Transform, TextBackbone):
 
     def own_head(self, weights: dict[str, Path]) -> Head | None:
         # Loading takes seconds.
-        if "Classification" not in str(model_config(weights["weights"]).get("architectures")):
+        if not is_classifier(model_config(weights["weights"])):
             return None
         from reelmill_extractors.backbones.hub_models import HubNetwork
 
         return HubNetwork(weights["weights"]).own_head()
 
     def is_text_aligned(self, weights: dict[str, Path]) -> bool:
-        family = FAMILIES.get(model_config(weights["weights"]).get("model_type", ""))
-        return bool(family and family.text_padding)
+        config = model_config(weights["weights"])
+        family = FAMILIES.get(config.get("model_type", ""))
+        return bool(family and family.text_padding) and not is_classifier(config)
 
     def text_encoder(self, weights: dict[str, Path]) -> TextEncoder:
         from reelmill_extractors.backbones.hub_models import HubNetwork

@@ -2,10 +2,12 @@
 
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
 import torch
+from safetensors import SafetensorError
 from torch import nn
 from torch.nn.functional import interpolate
 
@@ -29,13 +31,21 @@ def hub_repository(name: str) -> str:
     return config.hf_hub_id
 
 
+def _whole_model(folder: Path) -> Any:
+    try:
+        return timm.create_model(f"local-dir:{folder}", pretrained=True)
+    except (KeyError, RuntimeError, SafetensorError) as error:
+        raise UserError(
+            f"{folder} holds no model that this timm can load: {' '.join(str(error).split()):.300}"
+        ) from None
+
+
 def load_timm_model(name: str, weights: Path) -> nn.Module:
     """The model without its classifier, from a hub snapshot's folder or from a checkpoint of architecture `name`."""
     if weights.is_dir():
-        try:
-            return timm.create_model(f"local-dir:{weights}", pretrained=True, num_classes=0)
-        except (KeyError, RuntimeError) as error:
-            raise UserError(f'"{name}" is not a model that this timm can load ({error}).') from None
+        # Without its classifier, timm would leave a missing weight random.
+        _whole_model(weights)
+        return timm.create_model(f"local-dir:{weights}", pretrained=True, num_classes=0)
     _check_name(name)
     model = timm.create_model(name, num_classes=0)
     # A checkpoint may have been tuned for any classes, or for none.
@@ -48,7 +58,7 @@ def load_timm_model(name: str, weights: Path) -> nn.Module:
 
 def timm_head(folder: Path) -> Head | None:
     """If its classifier is one linear layer, and its classes have names."""
-    model = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    model = _whole_model(folder)
     linear = model.get_classifier()
     names = model.pretrained_cfg.get("label_names")
     if not names and (subset := timm.data.infer_imagenet_subset(model)):

@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from reelmill.errors import UserError
+from reelmill.heads import Head
 from reelmill.operators import Compute, Device
-from reelmill.weights.repositories import ModelConfig
+from reelmill.weights.repositories import ModelConfig, model_config
 from reelmill.windows import Windows
-from reelmill_extractors.backbones.families import family_of
+from reelmill_extractors.backbones.families import family_of, is_timm
 from reelmill_extractors.backbones.hub_operator import HubOperator
 from reelmill_extractors.snippets import MAX_WINDOW_ROWS, SnippetOperator
 
@@ -30,10 +31,17 @@ class VideoFeatures(HubOperator, SnippetOperator):
     frames: int | None = Field(None, ge=1, le=MAX_WINDOW_ROWS)
 
     def needs(self, name: str, config: ModelConfig) -> list[tuple[str, ...]]:
+        if is_timm(config):
+            raise UserError(f"{name} is one of timm's models. Use `op: image_features`.")
         family = family_of(name, config)
-        if self.frames and family.frames_at and not family.takes_any_frames:
+        if self.frames not in (None, family.frames(config)) and family.frames_at and not family.takes_any_frames:
             raise UserError(f"{name} takes only as many frames as it was trained with. Remove `frames`.")
         return super().needs(name, config)
+
+    def own_head(self, weights: dict[str, Path]) -> Head | None:
+        """An image model's rows are scaled here, and its classifier would misread them."""
+        is_video_model = family_of(self.model, model_config(weights["weights"])).frames_at
+        return super().own_head(weights) if is_video_model else None
 
     def batch_size(self, device: Device) -> int:
         # One clip's matrices are large enough to keep a core busy.

@@ -98,7 +98,8 @@ def _read_stage(file: YamlFile, name: str, content: object, plugins: Operators) 
     common = validate(file, place, StageSettings, common_settings, "a stage")
     operators = installed_operators()
     if common.op not in operators and common.op not in plugins:
-        cure = f"{suggestion(common.op, [*operators, *plugins])} For one of your own, add --plugin FILE.py."
+        cure = suggestion(common.op, [*operators, *plugins])
+        cure += " For one of your own, add --plugin FILE.py, or in Python `plugins`."
         raise file.error((*place, "op"), f'names no operator: "{common.op}". {cure}')
     operator_class = plugins.get(common.op) or operators[common.op].load()
     if taken := [key for key in common_keys if key in operator_class.model_fields]:

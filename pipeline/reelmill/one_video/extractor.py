@@ -19,6 +19,7 @@ from reelmill.extraction.worker import Worker
 from reelmill.labels.durations import read_durations
 from reelmill.operators import DURATIONS, ArraySource, Read
 from reelmill.sources.catalog import Item
+from reelmill.sources.image_folders import frames_in
 from reelmill.store.held import held_copy
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
@@ -49,7 +50,11 @@ def source_of(video: Any, fps: float | None) -> Path | Frames:
             raise UserError("`fps` is the rate of an array of frames. A file states its own, so leave it out.")
         if not (path := user_path(video)).exists():
             raise UserError(f"There is no {path}. Check the path.")
+        if path.is_dir() and not frames_in(path):
+            raise UserError(f"{path} is a folder, and holds no images. Give one video, or use `reelmill run`.")
         return path.absolute()
+    if isinstance(video, list | tuple) and len(set(map(np.shape, video))) > 1:
+        raise UserError("The frames differ in size. Resize them to one.")
     pictures = np.asarray(video)
     if pictures.ndim != 4 or pictures.shape[3] != 3 or pictures.dtype != np.uint8 or not pictures.size:
         raise UserError(f"Frames should be (T, H, W, 3) uint8 RGB, and these are {pictures.shape} {pictures.dtype}.")

@@ -24,6 +24,7 @@ from reelmill.train.saved.stages import SavedStages
 from reelmill.train.task import task_called
 from reelmill.utils.arguments import as_names
 from reelmill.utils.caller_state import as_a_guest
+from reelmill.utils.files import AnyPath
 from reelmill.workspace.keys import Recipe
 
 
@@ -45,8 +46,8 @@ class LoadedModel:
     def predict(
         self,
         video: Any,
+        *more: AnyPath,
         fps: float | None = None,
-        *,
         rate: float | None = None,
         method: str | None = None,
         all_segments: bool = False,
@@ -61,6 +62,10 @@ class LoadedModel:
         """
         wanted = checked(Wanted(method, all_segments, rows, window_seconds, stride_seconds))
         inputs = self._predictor.inputs(wanted)
+        if more and not _is_paths([*more]):
+            raise UserError("Only paths can follow the first video. Give a rate by name, as in fps=25.")
+        if fps is not None and _is_paths(video):
+            raise UserError("`fps` is the rate of an array of frames, given as it is. Here, leave it out.")
         if isinstance(video, Mapping) and not all(map(_is_path, video.values())):
             return self._predictor(self._given_features(video, rate, inputs), wanted)
         if not _is_paths(video):
@@ -68,7 +73,7 @@ class LoadedModel:
             return self._predictor(
                 self._one_sample(dict.fromkeys(self._stages.video_sources(inputs), frames), inputs), wanted
             )
-        files = as_names([video])
+        files = as_names([video, *more])
         if sources := self._one_samples_files(files, inputs):
             return self._predictor(self._one_sample(sources, inputs), wanted)
         with extracted(self._saved, NewFiles(files, self._run, True, self._plugins), inputs) as samples:
@@ -105,7 +110,7 @@ class LoadedModel:
         names = [spec.name for spec in inputs]
         extraction = self._saved.read(Extraction)
         for name in features:
-            if name not in extraction.stages and not isinstance(features[name], Stream):
+            if name not in extraction.keys and not isinstance(features[name], Stream):
                 raise UserError(f'{self._saved.name} has no input "{name}". {suggestion(name, names)}')
         streams = {name: _as_stream(name, features[name], rate) for name in names if name in features}
         if not streams:
@@ -131,11 +136,11 @@ def _is_paths(value: Any) -> bool:
 
 
 def _as_stream(name: str, rows: Any, rate: float | None) -> Stream:
-    if isinstance(rows, Stream):
+    if isinstance(rows, Stream) and len(rows):
         return rows
     data = np.asarray(rows)
     if data.dtype.kind not in "fiub" or data.ndim < 2 or not data.size or not np.isfinite(data).all():
-        raise UserError(f"{name} should be a stream, or a (T, ...) array of finite numbers.")
+        raise UserError(f"{name} should be a stream with rows, or a (T, ...) array of finite numbers.")
     if rate is None or not 0 < rate < np.inf:
         raise UserError(f"An array of {name} needs its rows a second. Give them, as in rate=1.5625.")
     return held_rows(evenly_timed(data.astype(np.float32), 0, rate))

@@ -11,6 +11,10 @@ from reelmill.weights import Identity
 from reelmill.weights.hub_client import hub_file
 
 
+def is_of_a_folder(identity: Identity) -> bool:
+    return identity["id"].startswith("sha256:")
+
+
 @dataclass(frozen=True)
 class HubModel:
     """A store stays with the commit that it first saw, so that an edit on the hub orphans no features."""
@@ -34,9 +38,14 @@ class HubModel:
 
     def fetch(self, identity: Identity) -> Path:
         """The folder that holds the files."""
-        repository, commit = identity["id"].split("@")
+        repository, commit = self._repository_and_commit(identity)
         paths = [hub_file(repository, file, commit) for file in self.files]
         return paths[0].parent
+
+    def _repository_and_commit(self, identity: Identity) -> list[str]:
+        if is_of_a_folder(identity):
+            raise UserError(f"The folder {self.name} is gone. Put it back, or name a `revision` to use the model hub.")
+        return identity["id"].split("@")
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Repository(HubModel):
 
     def fetch(self, identity: Identity) -> Path:
         """The config comes first, so that an unsuitable model is refused before its weights are downloaded."""
-        repository, commit = identity["id"].split("@")
+        repository, commit = self._repository_and_commit(identity)
         folder = hub_file(repository, CONFIG, commit).parent
         needs = self.needs(repository, model_config(folder))
         if _lacking(folder, needs):
@@ -49,6 +49,8 @@ class Repository(HubModel):
 
 @dataclass(frozen=True)
 class RepositoryFolder(ModelFolder):
+    # As the config gives it.
+    name: str
     needs: Needs
 
     def fetch(self, identity: Identity) -> Path:

@@ -5,6 +5,7 @@ import transformers as tf
 from safetensors.torch import load_file, save_file
 from torch.nn.functional import normalize
 
+import reelmill
 from reelmill import UserError
 from reelmill.executors import resources
 from reelmill_extractors.backbones.families import FAMILIES
@@ -162,3 +163,11 @@ def test_texts_score_as_in_the_model(project, family):
     inputs = processor(text=texts, images=list(frames[::16]), padding="max_length", max_length=16, return_tensors="pt")
     expected = model(**inputs).logits_per_image - getattr(model, "logit_bias", 0)
     assert np.allclose(head.logits(stream.data), expected, atol=1e-4)
+
+
+def test_a_tuned_clip_knows_no_text_and_its_classes_need_unscaled_rows(project):
+    save_tiny(project.folder / "model", "clip", "CLIPForImageClassification")
+    extract(project, "video_features")
+    assert head_of(project) is None
+    with pytest.raises(UserError, match="knows no text"):
+        reelmill.Project(project.config).search("a hop", "it")

@@ -1,6 +1,7 @@
 import pytest
 import timm
 import torch
+from safetensors.torch import load, save_file
 
 from reelmill import UserError
 from tests.comparing import relative_error
@@ -47,3 +48,14 @@ def test_wrong_names_and_checkpoints_are_refused(project):
     torch.save(timm.create_model("test_vit").state_dict(), project.folder / "vit.pt")
     with pytest.raises(UserError, match="not a checkpoint of resnet10t"):
         features(project, model="resnet10t", weights="vit.pt")
+
+
+def test_a_timm_folder_that_lacks_a_weight_is_refused(project):
+    (project.folder / "own").mkdir()
+    timm.models._hub.save_for_hf(timm.create_model("test_resnet"), project.folder / "own", safe_serialization=True)
+    assert features(project, model="own").shape[0] == 5
+    state = load((path := project.folder / "own/model.safetensors").read_bytes())
+    del state["conv1.0.weight"]
+    save_file(state, path)
+    with pytest.raises(UserError, match=r"Missing key.*conv1\.0\.weight"):
+        features(project, model="own")

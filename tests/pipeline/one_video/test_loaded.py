@@ -6,8 +6,9 @@ import pytest
 import reelmill
 from reelmill import UserError
 from reelmill_extractors.backbones import i3d_checkpoint
+from tests.hub_models import save_tiny
 from tests.pipeline.train.streams import fill, subjects
-from tests.project import MOTION_STAGES, Project
+from tests.project import FRAMES, MOTION_STAGES, Project
 from tests.videos import drifting
 
 STEPS = {"left": (-1, 0), "right": (1, 0)}
@@ -85,3 +86,18 @@ def test_streams_from_several_files_join(project, tmp_path):
         path.parent.mkdir()
         np.save(path, streams[name]["v4"])
     assert reelmill.load(folder).predict(files) == reelmill.Project().predict(folder, files)
+
+
+def test_a_model_moves_with_a_folder_of_weights_that_is_named_like_a_repository(project, tmp_path):
+    save_tiny(project.folder / "nets/tiny", "vit")
+    for seed in range(12):
+        video = project.add(f"{seed % 2}/{seed}.mp4", drifting(2, seed=seed) // (1 + 3 * (seed % 2)))
+    stages = {"frames": FRAMES, "looks": {"op": "image_features", "input": "frames", "model": "nets/tiny"}}
+    project.configure(stages, experiments={"it": {"inputs": "looks"}}).run()
+    folder = reelmill.Project(project.config).train(inline=True)["it"]["folder"]
+    expected = reelmill.load(folder).predict(video)
+    moved = shutil.move(folder, tmp_path / "moved")
+    shutil.move(project.folder / "nets/tiny", moved)
+    assert reelmill.load(moved).predict(video) == expected
+    assert len(project.open()["looks"]) == 12
+    assert len(reelmill.load(moved).predict(video, video.with_name("9.mp4"))["predictions"]) == 2

@@ -20,8 +20,9 @@ from reelmill.train.saved.records import Extraction
 from reelmill.train.saved.upgrading import settings_as_trained
 from reelmill.utils.files import user_path
 from reelmill.utils.progress import say
-from reelmill.weights.hub import ModelFolder
+from reelmill.weights.hub import HubModel, ModelFolder, is_of_a_folder
 from reelmill.weights.local import WeightsFile
+from reelmill.weights.repositories import RepositoryFolder
 from reelmill.weights.tables import PINNED, SampleTable
 from reelmill.workspace.keys import Recipes
 
@@ -85,6 +86,9 @@ class SavedStages:
         for name, stage in stages.items():
             changes: dict[str, object] = {"path": paths[name]} if name in paths else {}
             for role, weights in stage.operator.find_weights(self._origin).items():
+                if isinstance(weights, HubModel | RepositoryFolder) and is_of_a_folder(extraction.weights[name][role]):
+                    # Its name may look like a repository's, now that the folder has moved.
+                    weights = ModelFolder(weights.name, self._origin / user_path(weights.name))
                 if isinstance(weights, WeightsFile | ModelFolder | SampleTable):
                     setting = next(key for key, value in stage.operator if value == weights.label)
                     changes[setting] = path = _find_file(self._saved.folder, weights)
