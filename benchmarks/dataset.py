@@ -34,8 +34,10 @@ def compare(folder, least_rows, most_rows, width):
     def load_and_resample(index):
         return torch.nn.functional.interpolate(torch.from_numpy(np.load(paths[index])).T[None], STEPS, mode="area")
 
+    dataset = FeatureDataset(project.open(), ["x"], steps=STEPS)
     readers = {
-        "FeatureDataset": FeatureDataset(project.open(), ["x"], steps=STEPS).__getitem__,
+        "FeatureDataset": dataset.__getitem__,
+        "its second epoch": dataset.__getitem__,
         "the reader alone": lambda index: streams[str(index)].data,
         "np.load alone": lambda index: np.load(paths[index]),
         "np.load and interpolate": load_and_resample,

@@ -12,13 +12,13 @@ from tests.project import Project
 # The stage, and the shape of one row's pixels.
 MODELS = {
     "microsoft/xclip-base-patch32": ({"op": "video_features"}, (1, 8, 3, 224, 224)),
-    "facebook/dinov2-small": ({"op": "image_features", "stride": 4}, (1, 3, 224, 224)),
+    "facebook/dinov2-small": ({"op": "image_features", "stride": 8}, (1, 3, 224, 224)),
 }
 
 
 def measure():
     frames = {"op": "decode", "fps": 25, "short_side": 256, "store": False}
-    (video,) = (DATA / "clips").absolute().glob("cricket.*")
+    (video,) = (DATA / "clips").absolute().glob("clean_and_jerk.*")
     for name, (stage, shape) in MODELS.items():
         model = AutoModel.from_pretrained(name)
         network = getattr(model, "get_video_features", model)

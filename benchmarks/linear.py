@@ -41,12 +41,12 @@ def tuned_accuracy(features, stage):
 warnings.simplefilter("ignore", ConvergenceWarning)
 for stage in ("rgb_i3d", "flow_i3d"):
     # A store without models, so that nothing is reused.
-    with tempfile.TemporaryDirectory() as store, threadpool_limits(1):
+    with tempfile.TemporaryDirectory(dir=CONFIG.parent) as store, threadpool_limits(1):
         shutil.copytree(CONFIG.parent / "features", store, ignore=shutil.ignore_patterns("models"), dirs_exist_ok=True)
         project = reelmill.Project(CONFIG, {"store": store, "experiments": {"it": {"inputs": [stage]}}})
         seconds, results = timed(project.train, inline=True)
         peer_seconds, peer_accuracy = timed(tuned_accuracy, project.open(), stage)
     print(
-        f"{stage}: {results['it']['accuracy']:.1f}% in {seconds:.0f} s, "
-        f"scikit-learn {peer_accuracy:.1f}% in {peer_seconds:.0f} s: {peer_seconds / seconds:.1f}x"
+        f"{stage}: {results['it']['accuracy']:.2f}% in {seconds:.0f} s, "
+        f"scikit-learn {peer_accuracy:.2f}% in {peer_seconds:.0f} s: {peer_seconds / seconds:.1f}x"
     )

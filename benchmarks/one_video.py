@@ -26,14 +26,14 @@ def measure():
             *known, new = sorted((DATA / "fight" / label).iterdir())[: CLIPS_A_CLASS + 1]
             for path in known:
                 shutil.copy(path, project.folder / "videos" / label)
-        project.configure(stages, experiments={"it": {"inputs": ["rgb_i3d", "flow_i3d"]}}).run()
+        project.configure(stages, experiments={"it": {"inputs": ["frames_i3d", "flow_i3d"]}}).run()
         calls = reelmill.Project(project.config)
         calls.train(inline=True)
         command_seconds, _ = timed(project.command, "predict", "it", new.absolute())
         model = calls.load("it")
         streams = reelmill.extract(new, stages=stages, set={"stages.frames.store": True})
         grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in streams["frames"].data])
-        networks = {name: load_i3d(WEIGHTS[kind]) for name, kind in (("rgb_i3d", "frames"), ("flow_i3d", "flow"))}
+        networks = {name: load_i3d(WEIGHTS[kind]) for name, kind in (("frames_i3d", "frames"), ("flow_i3d", "flow"))}
 
         @torch.inference_mode()
         def bare():

@@ -6,9 +6,11 @@ Every read opens the file anew, so it uses h5py's low-level calls: the high-leve
 import errno
 import json
 import math
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,7 +24,11 @@ from reelmill.store.packs import open_file
 from reelmill.store.stream import Stream, rows_within
 from reelmill.streams import dequantise
 
-SECONDS = h5t.NATIVE_DOUBLE
+# Below this, one read of the whole file is quicker than HDF5's many small ones.
+MAX_READ_AT_ONCE_BYTES = 200_000
+_IMAGE_NUMBERS = count()
+# Naming the type saves h5py from working it out.
+FLOAT64 = h5t.NATIVE_DOUBLE
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,13 @@ class StreamFile:
     def overview(self, max_data_bytes: int) -> dict[str, Any]:
         with _open_id(self.path) as file:
             data = h5d.open(file, b"data")
-            found: dict[str, Any] = {"shape": data.shape}
+            shape = data.shape
+            found: dict[str, Any] = {"shape": shape}
+            rows = h5s.create_simple(shape[:1])
             for column in ("start_seconds", "end_seconds"):
-                found[column] = np.empty(data.shape[0])
-                h5d.open(file, column.encode()).read(h5s.create_simple(data.shape[:1]), h5s.ALL, found[column], SECONDS)
-            if 4 * math.prod(data.shape) <= max_data_bytes:
+                found[column] = np.empty(shape[0])
+                h5d.open(file, column.encode()).read(rows, h5s.ALL, found[column], FLOAT64)
+            if 4 * math.prod(shape) <= max_data_bytes:
                 found["data"] = _column(data, ())
             return found
 
@@ -69,15 +77,9 @@ def open_hdf5(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5py.File]:
 @contextmanager
 def _open_id(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5f.FileID]:
     try:
-        with raw or open_file(path) as source:
-            access = h5p.create(h5p.FILE_ACCESS)
-            # Through a file object HDF5 takes no lock, and does not mind how else the process has opened the file.
-            access.set_fileobj_driver(h5fd.fileobj_driver, source)
-            access.set_fclose_degree(h5f.CLOSE_STRONG)
-            access.set_cache(0, 0, 0, 0)
-            with closing(h5f.open(bytes(path), h5f.ACC_RDONLY, access)) as file:
-                check_format(path, int(_number(file, b"format_version")))
-                yield file
+        with raw or open_file(path) as source, closing(_opened(path, source)) as file:
+            check_format(path, int(_number(file, b"format_version")))
+            yield file
     except (OSError, KeyError, RuntimeError, OverflowError) as error:
         # The block may also be writing another file.
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -87,9 +89,25 @@ def _open_id(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5f.FileID]:
         raise DamagedStreamError(path, error) from None
 
 
+def _opened(path: Path, source: IO[bytes]) -> h5f.FileID:
+    """Either way HDF5 takes no lock, and does not mind how else the process has opened the file."""
+    access = h5p.create(h5p.FILE_ACCESS)
+    if source.seek(0, os.SEEK_END) <= MAX_READ_AT_ONCE_BYTES:
+        source.seek(0)
+        access.set_fapl_core(backing_store=False)
+        access.set_file_image(source.read())
+        # HDF5 refuses the name of a file that exists, or of an image that is open.
+        path = Path(f"{path}:{next(_IMAGE_NUMBERS)}")
+    else:
+        access.set_fileobj_driver(h5fd.fileobj_driver, source)
+    access.set_fclose_degree(h5f.CLOSE_STRONG)
+    access.set_cache(0, 0, 0, 0)
+    return h5f.open(bytes(path), h5f.ACC_RDONLY, access)
+
+
 def _number(owner: h5f.FileID | h5d.DatasetID, attribute: bytes) -> float:
     value = np.empty(())
-    h5a.open(owner, attribute).read(value)
+    h5a.open(owner, attribute).read(value, FLOAT64)
     return float(value)
 
 
@@ -105,7 +123,9 @@ def _values(dataset: h5d.DatasetID, slices: tuple[slice, ...]) -> np.ndarray:
     length, *row_shape = space.shape
     rows = rows_within(length, slices)
     values = np.empty((len(rows), *row_shape), dataset.dtype)
-    if rows:
+    if rows and not slices:
+        dataset.read(space, space, values)
+    elif rows:
         start = (min(rows[0], rows[-1]), *[0] * len(row_shape))
         space.select_hyperslab(start, values.shape, (abs(rows.step), *[1] * len(row_shape)))
         dataset.read(h5s.create_simple(values.shape), space, values)

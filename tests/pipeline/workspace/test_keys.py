@@ -90,6 +90,7 @@ def test_every_operators_version_and_defaults_are_pinned():
         "pyskl": "2cd531",
         "pyskl_3d": "2cd531",
         "tvl1": "2808e8",
+        "video_features": "f355b9",
     }
 
 

@@ -78,8 +78,6 @@ class ClassifierFit:
     def digest(self) -> str:
         inputs = [{**asdict(spec), "name": self.dataset.streams[spec.name]} for spec in self.model.inputs]
         model = asdict(self.model) | {"inputs": inputs, "singles": [fit.digest for fit in self.single_fits]}
-        if not self.model.is_zero_shot:
-            del model["prompt"]
         return json_digest([TRAINING_VERSION, model, self.dataset.digest, self.seed, self.fold])
 
     @property

@@ -219,6 +219,8 @@ def test_the_dataset_gives_the_same_batches_in_worker_processes(sensors, start):
     (plain,) = DataLoader(dataset, 2)
     (parallel,) = DataLoader(dataset, 2, num_workers=1, multiprocessing_context=start)
     assert all(map(torch.equal, plain["ramp"] + plain["level"], parallel["ramp"] + parallel["level"]))
+    dataset[0]["level"].values.zero_()
+    assert torch.equal(dataset[0]["level"].values, plain["level"].values[0])
     assert plain["level"].present.tolist() == [True, False]
     assert plain["target"].tolist() == [0, 1]
     assert np.allclose(
