@@ -62,7 +62,8 @@ def check(python: str, pins: list[str]) -> str:
         run(UV, "venv", "--python", python, programs.parent)
         run(UV, "pip", "install", "--python", programs / "python", ".[test]", *pins)
         run(programs / "reelmill", "demo", Path(folder, "demo"))
-        summary = run(programs / "pytest", "-q", "-n0", "-p", "no:cacheprovider", *TESTS).splitlines()[-1]
+        output = run(programs / "pytest", "-q", "-n0", "-p", "no:cacheprovider", *TESTS)
+        summary = re.findall(r"\d+ passed.*", output)[-1]
         version = run(programs / "python", "--version").strip()
     return f"{version}, {'lowest' if pins else 'newest'} dependencies: the demo ran; {summary}"
 

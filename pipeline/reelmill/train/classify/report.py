@@ -140,7 +140,7 @@ def _mistakes(
     saved: SavedExperiment, classes: list[str], targets: np.ndarray, probabilities: np.ndarray
 ) -> list[Mistake]:
     """The surest first."""
-    ids, videos, spans = map(saved.scores, ("ids", "videos", "spans"))
+    ids, videos, spans = map(saved.scores, ("ids", "videos", "span_milliseconds"))
     members = memberships(targets, len(classes))
     guessed = _guessed(probabilities, targets)
     percents = 100 * np.nan_to_num(probabilities)
@@ -148,8 +148,8 @@ def _mistakes(
     errors = np.square(percents - 100 * members).sum(axis=1)
     mistakes: dict[str, Mistake] = {}
     for index in wrong[np.argsort(-errors[wrong], kind="stable")]:
-        start, end = spans[index].tolist()
-        excerpt = Excerpt(str(videos[index]), None if np.isnan(start) else (start, end))
+        start, end = (spans[index] / 1000).tolist()
+        excerpt = Excerpt(str(videos[index]), (start, end) if end else None)
         truth, guess = (", ".join(np.array(classes)[each[index]]) or "(none)" for each in (members, guessed))
         if np.isnan(probabilities[index, 0]):
             guess = "(no stream)"

@@ -163,10 +163,11 @@ class ClassificationTask:
         study = self.study
         whole = study.final
         group_names = [whole.group_names[group] for group in whole.groups[study.tests]]
+        spans = np.array([whole.spans[index] or (0, 0) for index in study.tests])
         scores = {
             "ids": np.array(whole.ids)[study.tests],
             "videos": np.array(whole.videos)[study.tests],
-            "spans": np.array([whole.spans[index] or (np.nan, np.nan) for index in study.tests], float),
+            "span_milliseconds": (1000 * spans).round().astype(int),
             "groups": np.array(group_names),
             "folds": np.array([dataset.name for dataset in study.tested])[study.test_folds],
             "classes": np.array(whole.classes),
