@@ -92,6 +92,12 @@ def family_of(name: str, config: ModelConfig) -> Family:
     return FAMILIES[kind]
 
 
+def knows_text(config: ModelConfig) -> bool:
+    family = FAMILIES.get(config.get("model_type", ""))
+    return bool(family and family.text_padding) and not is_classifier(config)
+
+
 def needed_files(name: str, config: ModelConfig) -> list[tuple[str, ...]]:
-    has_text = family_of(name, config).text_padding and not is_classifier(config)
-    return [PROCESSOR_FILES, TOKENISER_FILES] if has_text else [PROCESSOR_FILES]
+    # It refuses a model of an unknown family.
+    family_of(name, config)
+    return [PROCESSOR_FILES, TOKENISER_FILES] if knows_text(config) else [PROCESSOR_FILES]

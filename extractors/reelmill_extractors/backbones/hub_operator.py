@@ -9,7 +9,7 @@ from reelmill.operators import NotInKey, Parameters, Text, Transform
 from reelmill.utils.files import user_path
 from reelmill.weights import Weights
 from reelmill.weights.repositories import CONFIG, ModelConfig, Repository, RepositoryFolder, model_config, weight_files
-from reelmill_extractors.backbones.families import FAMILIES, is_classifier, needed_files
+from reelmill_extractors.backbones.families import is_classifier, knows_text, needed_files
 from reelmill_extractors.snippets import Precision
 
 HUB_NAME = re.compile(r"(hf[-_]hub:)?\w[\w.-]*/[\w.-]+")
@@ -65,9 +65,7 @@ class HubOperator(Transform, TextBackbone):
         return HubNetwork(weights["weights"]).own_head()
 
     def is_text_aligned(self, weights: dict[str, Path]) -> bool:
-        config = model_config(weights["weights"])
-        family = FAMILIES.get(config.get("model_type", ""))
-        return bool(family and family.text_padding) and not is_classifier(config)
+        return knows_text(model_config(weights["weights"]))
 
     def text_encoder(self, weights: dict[str, Path]) -> TextEncoder:
         from reelmill_extractors.backbones.hub_models import HubNetwork

@@ -1,16 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Overrides, Plugins
-from reelmill.cli.output import print_json, print_table
+from reelmill.cli.output import best_classes, print_json, print_table
 from reelmill.project import DEFAULT_MOMENTS, Project
-
-if TYPE_CHECKING:
-    from reelmill.meaning.naming import Named
-
-SHOWN_CLASSES = 3
 
 StageName = Annotated[str | None, typer.Option("--stage", help="Needed if several stages could answer.")]
 
@@ -56,14 +51,11 @@ def classes(
         print_json(result)
     elif samples:
         rows = [
-            (sample_id, _best(span), f"{span['start_seconds']:.2f}", f"{span['end_seconds']:.2f}")
+            (sample_id, best_classes(span["scores"]), f"{span['start_seconds']:.2f}", f"{span['end_seconds']:.2f}")
             for sample_id, sample in result["results"].items()
             for span in sample["spans"]
         ]
         print_table(("sample", "classes", "start", "end"), rows, text_columns=2)
     else:
-        print_table(("sample", "classes"), [(name, _best(each)) for name, each in result["results"].items()], 2)
-
-
-def _best(named: "Named") -> str:
-    return ", ".join(f"{name} {score:.1f}%" for name, score in list(named["scores"].items())[:SHOWN_CLASSES])
+        briefs = [(sample_id, best_classes(sample["scores"])) for sample_id, sample in result["results"].items()]
+        print_table(("sample", "classes"), briefs, text_columns=2)

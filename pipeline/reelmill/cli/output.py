@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from reelmill.extraction.jobs import Costs
 
 UNWRAPPED_COLUMNS = 1000
+SHOWN_CLASSES = 3
 
 
 def print_json(content: object) -> None:
@@ -29,6 +30,11 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]], text_co
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else UNWRAPPED_COLUMNS).print(
         table
     )
+
+
+def best_classes(scores: Mapping[str, float]) -> str:
+    """`scores` are percentages, the highest first."""
+    return ", ".join(f"{name} {score:.1f}%" for name, score in list(scores.items())[:SHOWN_CLASSES])
 
 
 def print_failures(failed: dict[str, str], limit: int | None = None) -> None:

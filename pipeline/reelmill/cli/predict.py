@@ -4,15 +4,13 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, Plugins
-from reelmill.cli.output import print_failures, print_json, print_table
+from reelmill.cli.output import best_classes, print_failures, print_json, print_table
 from reelmill.errors import UserError
 from reelmill.project import Project
 from reelmill.utils.files import user_path
 
 if TYPE_CHECKING:
     from reelmill.train.results import PredictedClasses, PredictedSegments, PredictedWindows, Prediction
-
-SHOWN_CLASSES = 3
 
 
 def predict(
@@ -98,8 +96,7 @@ def _print_windows(result: "PredictedWindows") -> None:
 
 
 def _class_cells(prediction: "Prediction") -> tuple[str, str]:
-    scores = [f"{name} {score:.1f}%" for name, score in list(prediction["scores"].items())[:SHOWN_CLASSES]]
-    return prediction.get("label") or ", ".join(prediction["labels"]), ", ".join(scores)
+    return prediction.get("label") or ", ".join(prediction["labels"]), best_classes(prediction["scores"])
 
 
 def _print_segments(result: "PredictedSegments", all_segments: bool) -> None:

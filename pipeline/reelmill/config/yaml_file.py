@@ -25,8 +25,8 @@ class YamlFile:
         self._lines: dict[Place, int] = {}
         self._overridden: list[Place] = []
         self._values = 0
-        # Web pages and word processors put no-break spaces in what is copied from them.
         text = read_text(path, MAX_MEGABYTES) if text is None else text
+        # Web pages and word processors put no-break spaces in what is copied from them.
         text = re.sub("(?m)^[ \xa0]+|[:,]\xa0", lambda found: found[0].replace("\xa0", " "), text)
         try:
             loader = Loader(text)

@@ -18,12 +18,12 @@ CUT_SLACK_SHARE = 0.5
 
 def as_segment_samples(entries: list[Entry], notes: list[str]) -> list[Entry]:
     """Where a video has several segments, each becomes a sample."""
+    if not any(entry.segment and not entry.is_point for entry in entries):
+        return entries
     spans = defaultdict(set)
     for entry in entries:
         if not entry.is_point:
             spans[entry.video].add(entry.segment)
-    if not any(entry.segment and not entry.is_point for entry in entries):
-        return entries
     if points := [entry for entry in entries if entry.is_point]:
         notes.append(
             f"Left out {count(len(points), 'single moment')}, as at {points[0].place}: a sample needs a length."

@@ -25,7 +25,7 @@ from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
 from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
-from reelmill.utils.files import Stamp, user_path
+from reelmill.utils.files import Stamp, is_path, user_path
 from reelmill.workspace.keys import Recipes
 
 # The id of a sample that is no file.
@@ -45,7 +45,7 @@ class SampleFailedError(UserError):
 
 
 def source_of(video: Any, fps: float | None) -> Path | Frames:
-    if isinstance(video, str | Path) or hasattr(video, "__fspath__"):
+    if is_path(video):
         if fps is not None:
             raise UserError("`fps` is the rate of an array of frames. A file states its own, so leave it out.")
         if not (path := user_path(video)).exists():

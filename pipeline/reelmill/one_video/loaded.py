@@ -19,12 +19,11 @@ from reelmill.train.experiments import checked
 from reelmill.train.results import Predictions, Wanted
 from reelmill.train.saved.folder import SavedExperiment
 from reelmill.train.saved.new_samples import NewFiles, NewSamples, extracted
-from reelmill.train.saved.records import Extraction
 from reelmill.train.saved.stages import SavedStages
 from reelmill.train.task import task_called
 from reelmill.utils.arguments import as_names
 from reelmill.utils.caller_state import as_a_guest
-from reelmill.utils.files import AnyPath
+from reelmill.utils.files import AnyPath, is_path
 from reelmill.workspace.keys import Recipe
 
 
@@ -66,7 +65,7 @@ class LoadedModel:
             raise UserError("Only paths can follow the first video. Give a rate by name, as in fps=25.")
         if fps is not None and _is_paths(video):
             raise UserError("`fps` is the rate of an array of frames, given as it is. Here, leave it out.")
-        if isinstance(video, Mapping) and not all(map(_is_path, video.values())):
+        if isinstance(video, Mapping) and not all(map(is_path, video.values())):
             return self._predictor(self._given_features(video, rate, inputs), wanted)
         if not _is_paths(video):
             frames = source_of(video, fps)
@@ -108,15 +107,15 @@ class LoadedModel:
 
     def _given_features(self, features: Mapping[str, Any], rate: float | None, inputs: Sequence[Input]) -> NewSamples:
         names = [spec.name for spec in inputs]
-        extraction = self._saved.read(Extraction)
+        keys = self._stages.keys
         for name in features:
-            if name not in extraction.keys and not isinstance(features[name], Stream):
+            if name not in keys and not isinstance(features[name], Stream):
                 raise UserError(f'{self._saved.name} has no input "{name}". {suggestion(name, names)}')
         streams = {name: _as_stream(name, features[name], rate) for name in names if name in features}
         if not streams:
             raise UserError(f"{self._saved.name} needs features of {listing(dict.fromkeys(names))}. Give some.")
         for name, stream in streams.items():
-            if stream.recipe and Recipe(stream.recipe).key != extraction.keys[name]:
+            if stream.recipe and Recipe(stream.recipe).key != keys[name]:
                 raise UserError(
                     f"This {name} was made with other settings or weights than {self._saved.name} was trained on. "
                     "Give the video itself."
@@ -125,13 +124,9 @@ class LoadedModel:
         return NewSamples({name: {NAMELESS: stream} for name, stream in streams.items()}, [NAMELESS], {})
 
 
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str) or hasattr(value, "__fspath__")
-
-
 def _is_paths(value: Any) -> bool:
     return (
-        isinstance(value, Mapping) or _is_path(value) or (isinstance(value, list | tuple) and all(map(_is_path, value)))
+        isinstance(value, Mapping) or is_path(value) or (isinstance(value, list | tuple) and all(map(is_path, value)))
     )
 
 

@@ -23,6 +23,6 @@ stages:
 
 experiments:
   best: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: auto}
-  # The two that the paper reports.
+  # Late and early fusion, to compare.
   late: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: product}
   early: {task: classify, inputs: [rgb_i3d, heatmaps], fusion: lateral}

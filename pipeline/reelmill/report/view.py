@@ -73,8 +73,8 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
         "panes": [pane for pane in panes if pane.film],
         "strips": strips,
         "localizers": localizers,
+        "class_tracks": class_tracks,
     }
-    values["class_tracks"] = class_tracks
     try:
         write_page(page, "view.html", title=sample_id, span=span, ticks=_ticks(span), notes=notes, **values)
     except OSError as error:

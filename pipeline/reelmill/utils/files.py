@@ -20,6 +20,10 @@ URL = re.compile(r"([a-z][a-z0-9+-]+(?:::[a-z0-9]+)?):/+(?:[^/?#]*@)?([^?#]*)", 
 AnyPath = str | os.PathLike[str]
 
 
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
 def url_problem(text: str | os.PathLike[str]) -> str | None:
     """The message leaves out any password or signature."""
     url = URL.match(os.fspath(text).strip())

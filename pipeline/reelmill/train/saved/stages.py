@@ -32,6 +32,8 @@ class SavedStages:
         """Its store lies in `scratch`."""
         self._saved = saved
         self._extraction = saved.read(Extraction)
+        # By stage: what the features were made with.
+        self.keys = self._extraction.keys
         self._origin = (saved.folder / self._extraction.config_folder).resolve()
         file = YamlFile(saved.folder / RECORD, json.dumps({"stages": self._extraction.stages}))
         folder = self._origin if self._origin.is_dir() else saved.folder.resolve()
@@ -102,7 +104,7 @@ class SavedStages:
 
         recipes = Recipes(config, StageManifest(Store(config.store), config.folder))
         for name in names:
-            if recipes.recipe(name).key != extraction.keys[name]:
+            if recipes.recipe(name).key != self.keys[name]:
                 raise UserError(
                     f"{name} would differ from what {self._saved.folder} was trained on: "
                     "its weights or operator changed. Train again."
