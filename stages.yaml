@@ -24,9 +24,10 @@ stages:
   rgb_i3d: {op: i3d, input: frames, weights: i3d.rgb_kinetics400, window: 16, stride: 16}
   flow_i3d: {op: i3d, input: flow, weights: i3d.flow_kinetics400, window: 16, stride: 16}
 
-  # Two people's COCO-17 joints. The detector is the main cost, so it sees every fifth frame.
+  # Two people's boxes, each in a slot of their own, and then their COCO-17 joints.
   # To leave pose out, name the other stages: `reelmill run rgb_i3d flow_i3d`.
-  pose: {op: hrnet, input: frames, weights: hrnet_w32.coco, max_people: 2, detect_every: 5}
+  people: {op: people, input: frames, detector: yolox_nano.coco, max_people: 2, detect_every: 5}
+  pose: {op: onnx_pose, input: frames, boxes: people, weights: rtmpose_m.body7}
 
   # PoseC3D's volumes, drawn from the joints when they are read.
   heatmaps: {op: heatmaps, input: pose, size: 56, store: false}

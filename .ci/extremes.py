@@ -19,6 +19,7 @@ UV = Path(sys.executable).with_name("uv")
 TESTS = [
     "tests/extractors/video",
     "tests/extractors/audio",
+    "tests/extractors/networks",
     "tests/extractors/test_early_checkpoints.py",
     "tests/extractors/backbones/test_image_features.py",
     "tests/extractors/backbones/test_hub_models.py",

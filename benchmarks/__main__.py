@@ -3,26 +3,30 @@
 import argparse
 import os
 import platform
+from importlib import import_module
 
-from benchmarks import dataset, flow, heatmaps, hub_models, i3d, memory, one_video, reading, search, whole_run
-
-BENCHMARKS = {
-    "flow": flow,
-    "i3d": i3d,
-    "heatmaps": heatmaps,
-    "reading": reading,
-    "dataset": dataset,
-    "hub_models": hub_models,
-    "one_video": one_video,
-    "search": search,
-    "whole_run": whole_run,
-    "memory": memory,
-}
+BENCHMARKS = (
+    "decoding",
+    "flow",
+    "i3d",
+    "networks",
+    "pose",
+    "coco",
+    "following",
+    "heatmaps",
+    "reading",
+    "dataset",
+    "hub_models",
+    "one_video",
+    "search",
+    "whole_run",
+    "memory",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(BENCHMARKS)}")
 names = parser.parse_args().names or BENCHMARKS
 print(f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores", flush=True)
 for name in names:
-    for row in BENCHMARKS[name].measure():
+    for row in import_module(f"benchmarks.{name}").measure():
         print(f"{name:10} {row}", flush=True)

@@ -3,14 +3,23 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 
+import numpy as np
 import psutil
+
+from reelmill.extraction.worker import START_UP
+from tests.project import Project
 
 DATA = Path(__file__).parent / "data"
 WEIGHTS = {"frames": DATA / "weights/rgb.pt", "flow": DATA / "weights/flow_from_rgb.pt"}
+YOLOX = (DATA / "onnx/yolox_nano.onnx").absolute()
+SMALL_POSE_MODEL = (DATA / "simple_pose.onnx").absolute()
+FRAMES = {"op": "decode", "fps": 25, "short_side": 256, "store": False}
 
 
 def timed(function, *arguments, **options):
@@ -51,3 +60,17 @@ def two_stream_stages(short_side=256, stride=16):
 def reelmill_command(*arguments, cores=None):
     pinning = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
     return [*pinning, sys.executable, "-m", "reelmill", *map(str, arguments)]
+
+
+def run_costs(stages, videos):
+    """An inline run on one core: its seconds less the start-up, and each stage's data for all the videos."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(folder).configure(stages, videos=[str(path.absolute()) for path in videos])
+        seconds, result = timed(project.run)
+        rows = {name: np.concatenate([s.data for s in streams.values()]) for name, streams in project.open().items()}
+    return seconds - result.costs.seconds[START_UP], rows
+
+
+def median_seconds(function, rounds=9):
+    function()
+    return median(timed(function)[0] for _ in range(rounds))

@@ -36,6 +36,8 @@ services:
     profiles: [gpu]
     image: reelmill:cuda
     build: {context: .., dockerfile: docker/Dockerfile, target: cuda}
+    # No limit: decoding for one GPU takes up to 16 cores.
+    cpus: ${GPU_WORKER_CPUS:-0}
     deploy:
       resources:
         reservations:

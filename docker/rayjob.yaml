@@ -55,4 +55,5 @@ spec:
                 image: reelmill:cuda
                 volumeMounts: *mounts
                 resources:
-                  limits: {cpu: "8", memory: 24Gi, nvidia.com/gpu: "1"}
+                  # Decoding for one GPU takes up to 16 cores.
+                  limits: {cpu: "16", memory: 32Gi, nvidia.com/gpu: "1"}

@@ -2,7 +2,7 @@
 
 LLVM will not vectorise stencils that update arrays in place, nor use 512-bit registers unasked.
 These few primitives let a kernel say what it means. They compile on any CPU that Numba supports.
-Nothing here checks bounds: callers pad their arrays.
+Nothing here checks bounds: callers pad their arrays. NumPy has no bfloat16, so an int16 array stands for one.
 """
 
 import hashlib
@@ -92,7 +92,24 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
     parts = cgutils.unpack_tuple(builder, arguments[1])
     index = [context.cast(builder, part, kind, types.intp) for part, kind in zip(parts, index_type, strict=True)]
     element = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(element, ir.VectorType(_FLOAT, lanes).as_pointer())
+    return builder.bitcast(element, ir.VectorType(element.type.pointee, lanes).as_pointer())
+
+
+def _integers(value: int, lanes: int) -> Any:
+    return ir.Constant(ir.VectorType(_INT, lanes), [value] * lanes)
+
+
+def _from_bfloat16(builder: Any, halves: Any) -> Any:
+    lanes = halves.type.count
+    bits = builder.shl(builder.zext(halves, ir.VectorType(_INT, lanes)), _integers(16, lanes))
+    return builder.bitcast(bits, ir.VectorType(_FLOAT, lanes))
+
+
+def _to_bfloat16(builder: Any, value: Any) -> Any:
+    """The nearest, and at a tie the one further from zero."""
+    lanes = value.type.count
+    bits = builder.add(builder.bitcast(value, ir.VectorType(_INT, lanes)), _integers(0x8000, lanes))
+    return builder.trunc(builder.lshr(bits, _integers(16, lanes)), ir.VectorType(ir.IntType(16), lanes))
 
 
 def loader(lanes: int) -> Any:
@@ -101,7 +118,8 @@ def loader(lanes: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_pointer(context, builder, signature, arguments, lanes), align=4)
+            value = builder.load(_pointer(context, builder, signature, arguments, lanes), align=2)
+            return _from_bfloat16(builder, value) if array.dtype == types.int16 else value
 
         return Vector(lanes)(array, index), generate
 
@@ -114,9 +132,21 @@ load = loader(LANES)
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _pointer(context, builder, signature, arguments, value.lanes), align=4)
+        stored = _to_bfloat16(builder, arguments[2]) if array.dtype == types.int16 else arguments[2]
+        builder.store(stored, _pointer(context, builder, signature, arguments, value.lanes), align=2)
 
     return types.void(array, index, value), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring an element into the second-level cache. The index may be out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_pointer(context, builder, signature, arguments, 1), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+
+    return types.void(array, index), generate
 
 
 @intrinsic

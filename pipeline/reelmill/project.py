@@ -168,10 +168,10 @@ class Project:
         return LoadedModel(folder, config.run if config else None, self._plugins)
 
     def _saved_folder(self, experiment: AnyPath) -> tuple[Path, "Config | None"]:
-        from reelmill.train.saved.finding import latest_folder
+        from reelmill.train.saved.finding import latest_folder, only_model_called
         from reelmill.train.saved.folder import is_saved
 
-        folder = Path(experiment)
+        folder = only_model_called(Path(experiment))
         is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         return latest_folder(config, str(experiment)) if config and not is_folder else folder, config

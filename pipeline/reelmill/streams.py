@@ -11,7 +11,7 @@ from reelmill.utils.skeletons import Third
 # A NumPy array, or a torch tensor on its way from one GPU stage to the next.
 Array: TypeAlias = Any
 
-Kind = Literal["frames", "depth", "flow", "heatmaps", "features", "arrays", "pose", "skeleton"]
+Kind = Literal["frames", "depth", "flow", "heatmaps", "features", "arrays", "boxes", "pose", "skeleton"]
 # These have an image in each row. They are stored compressed.
 PICTURE_KINDS = ("frames", "depth", "flow", "heatmaps")
 JOINT_AXES = ("person", "joint", "value")
@@ -21,6 +21,7 @@ USUAL_AXES = {
     "flow": ("y", "x", "direction"),
     "heatmaps": ("map", "y", "x"),
     "features": ("feature",),
+    "boxes": ("person", "value"),
     "pose": JOINT_AXES,
 }
 MIN_JOINTS = 5
@@ -74,7 +75,7 @@ class StreamType:
     @classmethod
     def of(cls, kind: Kind, frame: PixelFrame | None = None) -> "StreamType":
         """What is usual for this kind."""
-        has_pixels = kind in ("frames", "depth", "flow", "pose")
+        has_pixels = kind in ("frames", "depth", "flow", "boxes", "pose")
         return cls(kind, USUAL_AXES.get(kind), "score" if kind == "pose" else None, frame=frame if has_pixels else None)
 
     @property

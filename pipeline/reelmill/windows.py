@@ -20,13 +20,14 @@ class Window:
     - `drop`: (N - size) // stride + 1 rows, each spanning its window. The tail is dropped.
     - `center`: ceil(N / stride) rows, each centred on an input row and timed like it. Both ends are padded.
     - `repeat`: N rows at stride 1, each timed like its window's first row. The last result fills the tail.
+    - `ahead`: N rows at stride 1, each timed like its window's first row, and only padded if that row is.
 
     Padding repeats the nearest row. A stream shorter than the window is padded to one window.
     """
 
     size: int = 1
     stride: int = 1
-    edges: Literal["drop", "center", "repeat"] = "drop"
+    edges: Literal["drop", "center", "repeat", "ahead"] = "drop"
 
     def first_input(self, row: int) -> int:
         """The first input row that this output row needs. It is negative where the window starts in the padding."""
@@ -121,7 +122,10 @@ class Slider:
         size = self._window.size
         stride = self._window.stride
         edges = self._window.edges
-        total = -(-self._rows_seen // stride) if edges == "center" else max((self._rows_seen - size) // stride + 1, 1)
+        if edges in ("center", "ahead"):
+            total = -(-self._rows_seen // stride)
+        else:
+            total = max((self._rows_seen - size) // stride + 1, 1)
         while self._held and (left := total - self._windows_done) > 0:
             is_last = left <= self._batch_size
             repeats = self._rows_seen - total if is_last and edges == "repeat" else 0
@@ -134,7 +138,8 @@ class Slider:
         wanted = anchors[:count, None] - self._lead + np.arange(window.size)
         positions = wanted.clip(0, self._rows_seen - 1)
         used, indices = np.unique(positions, return_inverse=True)
-        padded = ((positions != wanted) | np.array([held[position].padded for position in used])[indices]).any(axis=1)
+        is_padding = (positions != wanted) | np.array([held[position].padded for position in used])[indices]
+        padded = is_padding[:, 0] if window.edges == "ahead" else is_padding.any(axis=1)
         lasts = positions[:, -1] if window.edges == "drop" else anchors
         batch = Batch(
             Windows([held[position].data for position in used], indices, self._windows_done),

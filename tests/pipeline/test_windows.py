@@ -32,15 +32,17 @@ def by_definition(count, window):
     last_first = max(count - window.size, 0)
     if window.edges == "center":
         return [row(i - window.size // 2, i, i + 1) for i in range(0, count, window.stride)]
+    if window.edges == "ahead":
+        return [(*row(i, i, i + 1)[:3], False) for i in range(count)]
     if window.edges == "repeat":
         return [row(min(i, last_first), i, i + 1) for i in range(count)]
     return [row(i, i, min(i + window.size, count)) for i in range(0, last_first + 1, window.stride)]
 
 
-@pytest.mark.parametrize("edges", ["drop", "center", "repeat"])
+@pytest.mark.parametrize("edges", ["drop", "center", "repeat", "ahead"])
 @given(st.integers(1, 70), st.integers(1, 21), st.integers(1, 25), st.integers(1, 30), st.integers(1, 5))
 def test_rows_follow_the_definition_for_any_block_and_batch_size(edges, count, size, stride, block, batch):
-    window = Window(size, 1 if edges == "repeat" else stride, edges)
+    window = Window(size, 1 if edges in ("repeat", "ahead") else stride, edges)
     assert slide(count, window, block, batch) == by_definition(count, window)
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 def pad_same(x, kernel, stride):
     padding = []
-    for length, size, step in reversed(list(zip(x.shape[2:], kernel, stride, strict=True))):
+    for length, size, step in reversed(list(zip(map(int, x.shape[2:]), kernel, stride, strict=True))):
         total = max((math.ceil(length / step) - 1) * step + size - length, 0)
         padding += [total // 2, total - total // 2]
     return functional.pad(x, padding)
@@ -67,7 +67,7 @@ class EagerI3d(nn.Module):
         x = pool(self.Mixed_3c(self.Mixed_3b(x)), (3, 3, 3), (2, 2, 2))
         x = self.Mixed_4f(self.Mixed_4e(self.Mixed_4d(self.Mixed_4c(self.Mixed_4b(x)))))
         x = self.Mixed_5c(self.Mixed_5b(pool(x, (2, 2, 2), (2, 2, 2))))
-        return functional.avg_pool3d(x, (2, *x.shape[3:]), 1).mean(dim=(2, 3, 4))
+        return functional.avg_pool3d(x, (2, *map(int, x.shape[3:])), 1).mean(dim=(2, 3, 4))
 
 
 def load_eager_i3d(path):

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool3d
 
 from reelmill.windows import Windows
 from reelmill_extractors.checkpoints import load_strictly, read_state_dict
+from reelmill_extractors.networks.fusing import fused
 
 WIDTHS = {"1a": 64, "2a": 128, "3a": 256, "3b": 256, "4a": 512, "4b": 512, "5a": 512, "5b": 512}
 # Size and padding.
@@ -25,6 +25,7 @@ class C3dNetwork(nn.Module):
         super().__init__()
         for (name, outputs), inputs in zip(WIDTHS.items(), (3, *WIDTHS.values()), strict=False):
             self.add_module(f"conv{name}", nn.ModuleDict({"conv": nn.Conv3d(inputs, outputs, 3, padding=1)}))
+        self.pools = nn.ModuleDict({name: nn.MaxPool3d(size, padding=pad) for name, (size, pad) in POOLS.items()})
         self.fc6 = nn.Linear(8192, 4096)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -32,15 +33,15 @@ class C3dNetwork(nn.Module):
         for name in WIDTHS:
             x = self.get_submodule(f"conv{name}.conv")(x).relu_()
             if name in POOLS:
-                x = max_pool3d(x, POOLS[name][0], padding=POOLS[name][1])
+                x = self.pools[name](x)
         return self.fc6(x.flatten(1)).relu()
 
 
-def load_c3d(path: Path) -> C3dNetwork:
+def load_c3d(path: Path) -> nn.Module:
     """From the Sports-1M backbone, or from a whole recogniser that was tuned from it."""
     state = {name.removeprefix("backbone."): tensor for name, tensor in read_state_dict(path).items()}
     state = {name: tensor for name, tensor in state.items() if not name.startswith(("fc7.", "fc8.", "cls_head."))}
-    return load_strictly(C3dNetwork(), state, path, "C3D")
+    return fused(load_strictly(C3dNetwork(), state, path, "C3D"))
 
 
 def network_input(windows: Windows, device: str) -> Tensor:

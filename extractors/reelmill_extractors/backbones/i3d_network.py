@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from reelmill_extractors.backbones.layers import Conv, MaxPool
+from reelmill_extractors.backbones.i3d_layers import MaxPool, Stem, unit
 
 # Widths of a block's units: 1x1; reduction and 3x3; reduction and 3x3; 1x1 after the pool.
 BLOCKS = {
@@ -32,14 +32,14 @@ class Mixed(nn.Module):
     def __init__(self, units: Units, name: str) -> None:
         super().__init__()
         direct, reduce_wide, wide, reduce_narrow, narrow, pooled = (
-            units(f"Mixed_{name}.{unit}") for unit in BRANCH_UNITS
+            units(f"Mixed_{name}.{branch}") for branch in BRANCH_UNITS
         )
         weights, biases = zip(direct, reduce_wide, reduce_narrow, strict=True)
         self.widths = [len(bias) for bias in biases]
-        self.pointwise = Conv(torch.cat(weights), torch.cat(biases))
-        self.wide = Conv(*wide)
-        self.narrow = Conv(*narrow)
-        self.pooled = nn.Sequential(MaxPool((3, 3, 3), (1, 1, 1)), Conv(*pooled))
+        self.pointwise = unit(torch.cat(weights), torch.cat(biases))
+        self.wide = unit(*wide)
+        self.narrow = unit(*narrow)
+        self.pooled = nn.Sequential(MaxPool((3, 3, 3), (1, 1, 1)), unit(*pooled))
 
     def forward(self, x: Tensor) -> Tensor:
         direct, wide, narrow = self.pointwise(x).split(self.widths, dim=1)
@@ -49,13 +49,13 @@ class Mixed(nn.Module):
 class I3dNetwork(nn.Module):
     def __init__(self, units: Units, classifier: tuple[Tensor, Tensor]) -> None:
         super().__init__()
-        stem = Conv(*units("Conv3d_1a_7x7"), stride=2)
+        stem = Stem(*units("Conv3d_1a_7x7"))
         self.channels = stem.weight.shape[1]
         self.layers = nn.Sequential(
             stem,
             MaxPool((1, 3, 3), (1, 2, 2)),
-            Conv(*units("Conv3d_2b_1x1")),
-            Conv(*units("Conv3d_2c_3x3")),
+            unit(*units("Conv3d_2b_1x1")),
+            unit(*units("Conv3d_2c_3x3")),
             MaxPool((1, 3, 3), (1, 2, 2)),
             *(Mixed(units, name) for name in ("3b", "3c")),
             MaxPool((3, 3, 3), (2, 2, 2)),

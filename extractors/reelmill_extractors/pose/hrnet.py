@@ -1,28 +1,33 @@
 """The `hrnet` operator."""
 
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field
+import numpy as np
 
-from reelmill.operators import Compute, Device
-from reelmill_extractors.pose.people import TopDownOperator
+from reelmill.operators import Device
+from reelmill_extractors.pose.operators import CropSize, DetectingOperator
+from reelmill_extractors.pose.top_down import Estimate
+from reelmill_extractors.snippets import Precision
 
 
-class Hrnet(TopDownOperator):
+class Hrnet(DetectingOperator):
     version = 1
+    unkeyed_at = {"precision": "float32"}
 
     flip_test: bool = True
-    # Width and height, as the checkpoint was trained.
-    crop_size: list[Annotated[int, Field(ge=32, le=1024, multiple_of=32)]] = Field(
-        [192, 256], min_length=2, max_length=2
-    )
+    crop_size: CropSize = [192, 256]
+    precision: Precision = "float32"
 
-    def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
-        from reelmill_extractors.pose.detector import PersonDetector
-        from reelmill_extractors.pose.hrnet_estimator import HrnetEstimator
-        from reelmill_extractors.pose.top_down import TopDown
+    def load_estimator(self, device: Device, weights: dict[str, Path]) -> Estimate:
+        import torch
 
-        estimate = HrnetEstimator(weights["weights"], self.crop_size, self.flip_test, device)
-        detect = PersonDetector(weights["detector"], self.detector_short_side, self.min_score, device)
-        return TopDown(detect, estimate, self.max_people, self.detect_every)
+        from reelmill_extractors.pose.crop_estimator import CropEstimator
+        from reelmill_extractors.pose.hrnet_network import load_hrnet
+
+        dtype = getattr(torch, self.precision)
+        network = load_hrnet(weights["weights"]).to(device.name, dtype)
+
+        def maps(crops: torch.Tensor) -> list[np.ndarray]:
+            return [network(crops.to(dtype)).float().cpu().numpy()]
+
+        return CropEstimator(maps, weights["weights"], self.crop_size, self.flip_test, device)

@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from reelmill_extractors.checkpoints import StateDict, load_strictly, read_state_dict
+from reelmill_extractors.networks.fusing import fused
 
 MMPOSE_PREFIXES = re.compile(r"^(backbone|keypoint_head|head)\.")
 
@@ -95,7 +94,6 @@ class HrnetNetwork(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         stem = shape.stem
-        self.joints = shape.joints
         self.conv1 = _conv(3, stem, 3, 2)
         self.bn1 = nn.BatchNorm2d(stem)
         self.conv2 = _conv(stem, stem, 3, 2)
@@ -126,16 +124,10 @@ class HrnetNetwork(nn.Module):
         return self.final_layer(maps[0])
 
 
-def load_hrnet(path: Path) -> HrnetNetwork:
-    """From an original, mmpose 0.x or mmpose 1.x checkpoint of any width, with BatchNorm folded in."""
+def load_hrnet(path: Path) -> nn.Module:
+    """From an original, mmpose 0.x or mmpose 1.x checkpoint of any width."""
     state = {}
     for name, tensor in read_state_dict(path).items():
         if not name.startswith("data_preprocessor."):
             state[MMPOSE_PREFIXES.sub("", name)] = tensor
-    network = load_strictly(HrnetNetwork(Shape.of(state)), state, path, "HRNet for pose")
-    for parent in list(network.modules()):
-        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                parent.add_module(conv_name, fuse_conv_bn_eval(conv, norm))
-                parent.add_module(norm_name, nn.Identity())
-    return network
+    return fused(load_strictly(HrnetNetwork(Shape.of(state)), state, path, "HRNet for pose"))

@@ -10,6 +10,7 @@ from reelmill.errors import UserError
 from reelmill.operators import Device
 from reelmill_extractors.checkpoints import load_strictly, read_state_dict
 from reelmill_extractors.inference import Batched
+from reelmill_extractors.pose.crop_estimator import CROPS_AT_ONCE_ON_A_CPU
 from reelmill_extractors.pose.mmpose_config import own_configs
 
 SCOPES = ("mmpose.", "mmdet.", "mmpretrain.")
@@ -53,7 +54,7 @@ class MmposeEstimator:
         }
         self._model = load_strictly(init_model(config, device=device.name), state, weights, config_path.stem)
         self._prepare = Compose(config.test_dataloader.dataset.pipeline)
-        self._batched = Batched(device, self._estimate)
+        self._batched = Batched(device, self._estimate, CROPS_AT_ONCE_ON_A_CPU)
         self.joints = self._model.dataset_meta["num_keypoints"]
 
     def __call__(self, people: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

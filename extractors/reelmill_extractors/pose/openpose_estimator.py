@@ -9,9 +9,9 @@ import torch
 from reelmill.operators import Device
 from reelmill.windows import Windows
 from reelmill_extractors.inference import Batched
+from reelmill_extractors.people.tracking import Tracker
 from reelmill_extractors.pose.grouping import group_people
 from reelmill_extractors.pose.openpose_network import BRANCH_OUTPUTS, STRIDE, load_openpose
-from reelmill_extractors.pose.tracking import Tracker
 
 COCO_17 = [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]
 FIELDS = BRANCH_OUTPUTS["L1"]

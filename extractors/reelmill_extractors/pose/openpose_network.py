@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from reelmill_extractors.checkpoints import load_strictly, read_state_dict
+from reelmill_extractors.networks.fusing import fused
 
 STRIDE = 8
 STAGES = 6
@@ -36,6 +37,7 @@ def _branch(stage: int, branch: str) -> Iterator[tuple[str, int, int]]:
 class OpenPoseNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.pool = nn.MaxPool2d(2)
         self._add_chain(3, ((name, outputs, 3) for name, outputs in TRUNK.items()))
         for stage in range(1, STAGES + 1):
             for branch in BRANCH_OUTPUTS:
@@ -50,7 +52,7 @@ class OpenPoseNetwork(nn.Module):
         """(B, 3, H, W) BGR in [-0.5, 0.5) -> (B, 38 + 19, H / 8, W / 8)."""
         for name in TRUNK:
             x = self.get_submodule(name)(x).relu()
-            x = nn.functional.max_pool2d(x, 2) if name in POOLED else x
+            x = self.pool(x) if name in POOLED else x
         maps: list[Tensor] = []
         for stage in range(1, STAGES + 1):
             inputs = torch.cat([*maps, x], dim=1)
@@ -63,5 +65,5 @@ class OpenPoseNetwork(nn.Module):
         return torch.cat(maps, dim=1)
 
 
-def load_openpose(path: Path) -> OpenPoseNetwork:
-    return load_strictly(OpenPoseNetwork(), read_state_dict(path), path, "OpenPose's COCO body network")
+def load_openpose(path: Path) -> nn.Module:
+    return fused(load_strictly(OpenPoseNetwork(), read_state_dict(path), path, "OpenPose's COCO body network"))

@@ -1,6 +1,7 @@
 """Opening a video file and decoding it from the start, with an ear for damage."""
 
 import errno
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,16 +28,20 @@ ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.star
 
 OnDamage = Callable[[str], None]
 
+# Otherwise Python would print FFmpeg's warnings.
+logging.getLogger("libav").addHandler(logging.NullHandler())
+
 
 @contextmanager
 def _listening(on_damage: OnDamage) -> Iterator[None]:
-    av.logging.set_level(av.logging.ERROR)
+    # Decoders say at this level that they have concealed damage.
+    av.logging.set_level(av.logging.INFO)
     # Otherwise the second truncated file in a row would pass in silence.
     av.logging.set_skip_repeated(False)
     with av.logging.Capture() as messages:
         yield
-    for _, _, message in messages:
-        if any(sign in message for sign in LOSS_MESSAGES):
+    for level, _, message in messages:
+        if level <= av.logging.ERROR and any(sign in message for sign in LOSS_MESSAGES):
             on_damage(message.strip())
 
 
@@ -93,7 +98,6 @@ def open_video(path: Path, on_damage: OnDamage, is_depth: bool = False) -> Itera
             raise SampleError("the file has no video track")
         if track.codec_context is None:
             raise SampleError("FFmpeg has no decoder for this codec. Convert the file")
-        # Workers already fill the cores, and threaded decoders lose error flags.
         track.codec_context.thread_count = 1
         yield track
 
@@ -136,6 +140,12 @@ def decoded_packets(
         if any(frame.is_corrupt for frame in frames):
             on_damage("a frame is corrupt")
         yield packet, frames
+
+
+def check_whole_video(path: Path, on_damage: OnDamage) -> None:
+    with open_video(path, on_damage) as track:
+        for _ in decoded_packets(track, on_damage):
+            pass
 
 
 class Header(NamedTuple):

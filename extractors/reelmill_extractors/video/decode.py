@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from reelmill.operators import ArraySource, Earlier, Source
+from reelmill.operators import ArraySource, Device, Earlier, Read, Source
 from reelmill.sources.image_folders import frames_in
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.video.settings import FrameSettings
@@ -46,15 +46,21 @@ class Decode(FrameSource, ArraySource):
     unkeyed_at = {"image_fps": None, "decoder": "pyav"}
 
     decoder: Literal["pyav", "decord"] = "pyav"
+    _threads: int = 1
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         return None if self.decoder == "decord" and earlier.path.is_file() else super().why_outdated(earlier)
+
+    def setup(self, device: Device, weights: dict[str, Path]) -> Read:
+        own = self.model_copy()
+        own._threads = device.threads
+        return own.read
 
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
         from reelmill_extractors.video.frames import read_frames
         from reelmill_extractors.video.picture import Painter
 
-        return read_frames(path, facts, self, Painter, use_decord=self.decoder == "decord")
+        return read_frames(path, facts, self, Painter, self.decoder == "decord", self._threads)
 
     def read_array(self, pictures: np.ndarray, fps: float, facts: Facts) -> Iterator[Rows]:
         from reelmill_extractors.video.frames import read_array

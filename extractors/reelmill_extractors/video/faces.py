@@ -38,13 +38,15 @@ def _yunet(path: Path) -> Detect:
         _, faces = detector.detect(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         return np.zeros((0, 4)) if faces is None else faces[:, :4]
 
+    # OpenCV 5 warns of a setting that YuNet's own class makes.
+    log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     try:
         detector = cv2.FaceDetectorYN.create(str(path), "", (320, 320), MIN_YUNET_SCORE)
         detect(np.zeros((320, 320, 3), np.uint8))
     except cv2.error:
-        raise UserError(
-            f"{path} is not a YuNet model. Get face_detection_yunet's .onnx file from OpenCV's zoo."
-        ) from None
+        raise UserError(f"{path} is not a YuNet model. Give `weights: yunet.2023mar`.") from None
+    finally:
+        cv2.utils.logging.setLogLevel(log_level)
     return detect
 
 

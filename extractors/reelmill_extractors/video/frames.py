@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ import numpy as np
 from reelmill.errors import SampleError
 from reelmill.streams import Facts, Rows
 from reelmill_extractors.video import timing
-from reelmill_extractors.video.container import damage_handler, open_video
+from reelmill_extractors.video.container import check_whole_video, damage_handler, open_video
 from reelmill_extractors.video.decord_frames import decord_frames
 from reelmill_extractors.video.images import timed_images
 from reelmill_extractors.video.interlacing import deinterlaced, stated_parity
 from reelmill_extractors.video.picture import Painter
 from reelmill_extractors.video.playback import Playback
 from reelmill_extractors.video.settings import FrameSettings
+from reelmill_extractors.video.threads import rechecked, spread_over_threads
 from reelmill_extractors.video.tracks import exact
 
 BLOCK_BYTES = 4_000_000
@@ -32,7 +34,12 @@ Frames = Iterator[timing.Timed[Any]]
 
 
 def read_frames(
-    path: Path, facts: Facts, settings: FrameSettings, painter_class: type[Painter], use_decord: bool = False
+    path: Path,
+    facts: Facts,
+    settings: FrameSettings,
+    painter_class: type[Painter],
+    use_decord: bool = False,
+    threads: int = 1,
 ) -> Iterator[Rows]:
     on_damage = damage_handler(facts, settings.on_damage)
     is_file = not path.is_dir()
@@ -42,6 +49,9 @@ def read_frames(
             track = stack.enter_context(open_video(path, on_damage, painter_class.is_depth))
             playback = Playback(track)
             frames = playback.frames(on_damage)
+            # What threads make of a damaged frame differs from run to run.
+            if settings.on_damage == "fail" and spread_over_threads(track, threads):
+                frames = rechecked(frames, partial(check_whole_video, path, on_damage))
             period = playback.period
             pixel_aspect = exact(track.sample_aspect_ratio)
         elif settings.folder_fps:

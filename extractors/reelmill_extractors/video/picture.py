@@ -6,10 +6,9 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from reelmill.errors import SampleError
-from reelmill_extractors.video.colour import to_rgb
+from reelmill_extractors.video.colour import Scaler, to_rgb
 from reelmill_extractors.video.images import read_image
 
 Picture = av.VideoFrame | Path
@@ -37,7 +36,7 @@ class Painter:
         scale = short_side / min(width, height) if short_side else 1
         self.native_size = [round(width), round(height)]
         self.size = size or [round(width * scale), round(height * scale)]
-        self._reformatter = VideoReformatter()
+        self._scaler = Scaler()
 
     def paint(self, picture: Picture) -> np.ndarray:
         width, height = self.size[::-1] if self._transposed else self.size
@@ -50,7 +49,7 @@ class Painter:
         return picture
 
     def _scaled(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
-        return to_rgb(frame, width, height, self._reformatter)
+        return to_rgb(frame, width, height, self._scaler)
 
 
 class DepthPainter(Painter):

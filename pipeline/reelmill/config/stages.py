@@ -180,6 +180,12 @@ def _check_types(file: YamlFile, stages: Stages, name: str) -> None:
         place = ("stages", name, setting)
         if not stages[side_name].is_stored:
             raise file.error(place, f'names "{side_name}", which is not stored. Remove its `store: false`.')
+        own_frame = input_type(stage, stages).frame
+        side_frame = stages[side_name].type.frame
+        if stages[side_name].type.kind == "boxes" and side_frame and side_frame != own_frame:
+            raise file.error(
+                place, f'names "{side_name}", whose boxes lie in "{side_frame.stage}". Give both stages one `input`.'
+            )
         if _files_of(side_name, stages) != _files_of(name, stages):
             raise file.error(
                 place, f'names "{side_name}", which is made from other files than the input. It cannot be.'

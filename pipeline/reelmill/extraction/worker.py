@@ -1,8 +1,7 @@
 """Doing jobs: setting operators up, reading a job's source, and driving it through the stages."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from typing import cast
@@ -22,10 +21,12 @@ from reelmill.store.segment_files import SegmentFiles
 from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts, Rows
+from reelmill.utils.ahead import read_ahead
 from reelmill.utils.files import Stamp
 
 START_UP = "(start-up)"
 JOINING = "(joining)"
+BLOCKS_AHEAD = 8
 
 
 class Worker:
@@ -122,10 +123,11 @@ class Worker:
             blocks = self._read_source(root, read or cast(Read, self._functions[root]), job.item, facts, firsts[root])
         else:
             blocks = self._read_stored(root, job.item, facts, firsts[root])
+        has_idle_core = self._device.is_gpu or self._device.threads > 1
         with (
             closing(StageRunner(context, root)) as runner,
             closing(blocks),
-            closing(_read_ahead(blocks) if self._device.is_gpu else blocks) as arriving,
+            closing(read_ahead(blocks, BLOCKS_AHEAD) if has_idle_core else blocks) as arriving,
         ):
             runner.drive(arriving, limit_seconds)
 
@@ -198,12 +200,3 @@ def _check_unchanged(item: Item) -> None:
         if item.path and Stamp.of(item.path)[:2] == item.stamp[:2]:
             return
     raise SourceChangedError
-
-
-def _read_ahead(blocks: Iterator[Rows], depth: int = 8) -> Generator[Rows, None, None]:
-    """Decode in another thread while the GPU computes."""
-    with ThreadPoolExecutor(1) as pool:
-        ahead = [pool.submit(next, blocks, None) for _ in range(depth)]
-        while (rows := ahead.pop(0).result()) is not None:
-            ahead.append(pool.submit(next, blocks, None))
-            yield rows

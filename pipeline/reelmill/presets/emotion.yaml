@@ -9,8 +9,7 @@ labels: data/labels.csv
 
 stages:
   frames: {op: decode, fps: 25, store: false}
-  # A YuNet file as `weights` also finds faces that are turned away.
-  faces: {op: faces, input: frames, size: 128}
+  faces: {op: faces, input: frames, weights: yunet.2023mar, size: 128}
   # The paper uses a network that was tuned on facial expressions, and found that this matters.
   # If you have one, give its timm architecture as `model` and its file as `weights`.
   looks: {op: image_features, input: faces, model: resnet18.a1_in1k}

@@ -15,7 +15,9 @@ stages:
 
   # People are small in these scenes, so pose gets larger frames. `reelmill export pyskl DIR` hands it to PYSKL.
   large_frames: {op: decode, short_side: 540, store: false}
-  pose: {op: hrnet, input: large_frames, weights: hrnet_w32.coco, max_people: 2, detect_every: 5}
+  people: {op: people, input: large_frames, detector: yolox_nano.coco, max_people: 2, detect_every: 5}
+  # PYSKL's own keypoints come from `op: hrnet` with `weights: hrnet_w32.coco`, which takes several times as long.
+  pose: {op: onnx_pose, input: large_frames, boxes: people, weights: rtmpose_m.body7}
   heatmaps: {op: heatmaps, input: pose, size: 56, store: false}
 
   # The Kinect's own 3D skeletons, joined by name.

@@ -13,6 +13,9 @@ GROUND = (24, 28, 36)
 # OpenCV draws at fractions of a pixel with this many bits.
 SHIFT_BITS = 4
 
+# Draws a row, by its number, on a picture.
+Paint = Callable[[np.ndarray, int], np.ndarray]
+
 
 def flow_picture(flow: np.ndarray, full_pixels: float) -> np.ndarray:
     """(H, W, 2). The hue is the direction, and white is still."""
@@ -42,14 +45,31 @@ def feature_picture(rows: np.ndarray, most_channels: int = 48) -> np.ndarray:
     return (247 + np.abs(scores) * (np.where(scores > 0, (190, 40, 40), (30, 90, 180)) - 247)).astype(np.uint8)
 
 
-def skeleton_painter(points: np.ndarray, is_seen: np.ndarray) -> Callable[[np.ndarray, int], np.ndarray]:
-    """From (T, people, joints, 2) pixels and (T, people, joints) bool, a function that draws a row on a picture."""
+def box_painter(boxes: np.ndarray) -> Paint:
+    """From (T, people, 5) corners and scores."""
+
+    def paint(ground: np.ndarray, row: int) -> np.ndarray:
+        picture = ground.copy()
+        for person in np.flatnonzero(boxes[row, :, 4]):
+            corners = boxes[row, person, :4].round().astype(int).reshape(2, 2).tolist()
+            cv2.rectangle(picture, *corners, PEOPLE_COLOURS[person % len(PEOPLE_COLOURS)], _line_width(ground))
+        return picture
+
+    return paint
+
+
+def _line_width(picture: np.ndarray) -> int:
+    return max(1, round(len(picture) / 130))
+
+
+def skeleton_painter(points: np.ndarray, is_seen: np.ndarray) -> Paint:
+    """From (T, people, joints, 2) pixels and (T, people, joints) bool."""
     layout = {joints: name for name, (joints, _) in LAYOUTS.items()}.get(points.shape[2])
     limbs = limbs_of(layout, points) if layout else []
 
     def paint(ground: np.ndarray, row: int) -> np.ndarray:
         picture = ground.copy()
-        width = max(1, round(len(ground) / 130))
+        width = _line_width(ground)
         for person, (joints, seen) in enumerate(zip(points[row], is_seen[row], strict=True)):
             at = (joints.clip(-1e5, 1e5) * 2**SHIFT_BITS).astype(int).tolist()
             colour = PEOPLE_COLOURS[person % len(PEOPLE_COLOURS)]

@@ -54,19 +54,24 @@ class Panes:
         rows = shown_rows(stream.between(*self.span).blocks(), self.span)
         return Pane(stage, film(((start, drawing.heatmap_picture(row)) for start, row in rows), self.span))
 
+    def boxes(self, stage: str, stream: Stream) -> Pane:
+        return self._on_frames(stage, stream, drawing.box_painter(stream.data)) or Pane(stage, b"")
+
     def pose(self, stage: str, stream: Stream) -> Pane:
-        """On the frames that it was found in, where those can be had."""
-        paint = drawing.skeleton_painter(stream.data[..., :2], stream.data[..., 2] > drawing.MIN_SCORE)
-        if frames := self.config.stages[stage].input:
-            try:
-                rows = (
-                    (start, frame, np.searchsorted(stream.start_seconds, start))
-                    for start, frame in self._frames(frames)
-                )
-                return Pane(stage, film(((start, paint(frame, int(row))) for start, frame, row in rows), self.span))
-            except UserError:
-                pass  # The frames' own pane says why.
-        return self._skeleton(stage, stream, stream.data[..., :2], stream.data[..., 2] > drawing.MIN_SCORE)
+        points = stream.data[..., :2]
+        is_seen = stream.data[..., 2] > drawing.MIN_SCORE
+        on_frames = self._on_frames(stage, stream, drawing.skeleton_painter(points, is_seen))
+        return on_frames or self._skeleton(stage, stream, points, is_seen)
+
+    def _on_frames(self, stage: str, stream: Stream, paint: drawing.Paint) -> Pane | None:
+        """Those that it was found in, where they can be had. If not, their own pane says why."""
+        if not (frames := self.config.stages[stage].input):
+            return None
+        rows = ((start, frame, np.searchsorted(stream.start_seconds, start)) for start, frame in self._frames(frames))
+        try:
+            return Pane(stage, film(((start, paint(frame, int(row))) for start, frame, row in rows), self.span))
+        except UserError:
+            return None
 
     def skeleton(self, stage: str, stream: Stream) -> Pane:
         """(T, [people,] joints, 2 or 3). In 3D it is seen from the front, with y up."""

@@ -36,6 +36,7 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
     panes = list[Pane]()
     strips = []
     drawer = Panes(config, span, items, sample_id)
+    painters = {"flow": drawer.flow, "boxes": drawer.boxes, "pose": drawer.pose, "heatmaps": drawer.heatmaps}
     # Several stages may decode one file, and it is shown once.
     sources = {
         (config.stages[name].op, items[name].content): name for name in reversed(items) if not config.stages[name].input
@@ -46,10 +47,8 @@ def write_view(config: Config, sample: str, page: Path | None, start_seconds: fl
         with _noting(notes):
             if kind in ("frames", "depth"):
                 panes += [drawer.frames(name)] if name in sources.values() or (stage.input and stream) else []
-            elif stream and kind in ("flow", "pose", "heatmaps"):
-                panes.append(
-                    {"flow": drawer.flow, "pose": drawer.pose, "heatmaps": drawer.heatmaps}[kind](name, stream)
-                )
+            elif stream and kind in painters:
+                panes.append(painters[kind](name, stream))
             elif stream and stage.type.with_axes(stream.shape[1:]).has_joints:
                 panes.append(drawer.skeleton(name, stream))
             elif stream and len(stream) > 1:

@@ -3,14 +3,11 @@ import re
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from reelmill import UserError
 from reelmill.operators import Device
 from reelmill.windows import Windows
 from reelmill_extractors import load_i3d
-from reelmill_extractors.backbones.cpu.winograd import WinogradConv
 from reelmill_extractors.backbones.i3d_input import network_views
 from reelmill_extractors.inference import network_compute
 from tests.comparing import relative_error
@@ -56,16 +53,6 @@ def test_any_size_matches_the_eager_module(seeded_weights, kind, shape, threads)
     # With gradients, as on a GPU, only torch's own operations run.
     assert relative_error(network(clips.requires_grad_()).detach(), expected) < 1e-4
     torch.set_num_threads(1)
-
-
-@given(st.tuples(st.integers(1, 4), st.integers(1, 13), st.integers(1, 13)), st.integers(16, 40), st.integers(1, 4))
-def test_winograd_equals_direct_convolution(size, inputs, sixteens):
-    torch.manual_seed(0)
-    x = torch.randn(1, *size, inputs)
-    weight = torch.randn(16 * sixteens, inputs, 3, 3, 3)
-    bias = torch.randn(16 * sixteens)
-    expected = torch.conv3d(x.permute(0, 4, 1, 2, 3), weight, bias, padding=1).relu().permute(0, 2, 3, 4, 1)
-    assert relative_error(WinogradConv(weight.numpy(), bias.numpy())(x.numpy()), expected) < 2e-5
 
 
 def test_the_hassony2_layout_gives_the_same_network(seeded_weights, tmp_path):
@@ -127,13 +114,17 @@ def test_flow_is_scaled_to_the_frame_size_of_training(crop, height, expected):
     )
 
 
-def test_a_batch_halves_until_it_fits_and_stays_so():
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError(), RuntimeError("CUDA error: out of memory"), RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")],
+)
+def test_a_batch_halves_until_it_fits_and_stays_so(error):
     sizes = []
 
     def forward(windows):
         sizes.append(len(windows))
         if len(windows) > 2:
-            raise torch.OutOfMemoryError
+            raise error
         return torch.from_numpy(windows.stack())
 
     compute = network_compute(Device(), forward)

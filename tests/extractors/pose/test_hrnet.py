@@ -8,11 +8,10 @@ import torch
 from reelmill import UserError
 from reelmill.demo.figures import ACTIONS, BONES, joints_of
 from reelmill.operators import Device
-from reelmill.windows import Windows
-from reelmill_extractors.pose.hrnet_estimator import HrnetEstimator
+from reelmill_extractors.pose.hrnet import Hrnet
 from reelmill_extractors.pose.hrnet_network import HrnetNetwork, Shape, load_hrnet
 from reelmill_extractors.pose.mmpose_config import MmposeConfig
-from reelmill_extractors.pose.top_down import TopDown
+from reelmill_extractors.pose.top_down import keypoints_in
 from tests.comparing import relative_error
 from tests.project import FRAMES
 from tests.references.real_mmpose import HRNET_W32, import_mmpose, seeded
@@ -21,6 +20,10 @@ from tests.videos import texture
 TINY = Shape(width=16, stem=16, blocks=1, modules=(1, 1, 1))
 FRAME = np.stack([texture(200, 300, seed, blur=4) for seed in range(3)], axis=2)
 BOXES = np.array([[40.3, 20.7, 120.2, 180.9], [150, 90, 299, 150]])
+
+
+def estimator(path, **settings):
+    return Hrnet(weights=str(path), **settings).load_estimator(Device(), {"weights": path})
 
 
 @pytest.fixture(scope="module")
@@ -48,12 +51,12 @@ def reference(tmp_path_factory):
 
 
 def test_heatmaps_and_keypoints_match_mmpose(reference):
-    estimate = HrnetEstimator(reference.path, [192, 256], True, Device())
+    estimate = estimator(reference.path)
     people = [(FRAME, box) for box in BOXES]
     seen = reference.keypoints[..., 2] > 0
     assert relative_error(*reference.heatmaps) > 0.05
     assert seen.sum() > 20
-    assert relative_error(estimate.heatmaps(people), reference.heatmaps) < 1e-4
+    assert relative_error(estimate.outputs(people)[0], reference.heatmaps) < 1e-4
     assert np.abs(estimate(people) - reference.keypoints)[seen].max() < 0.01
 
 
@@ -158,8 +161,8 @@ def test_a_small_hrnet_trained_on_stick_figures_finds_their_joints_through_the_w
         [figure(random, frame, random.uniform((70, 150), (250, 220)), random.uniform(50, 65)) for frame in frames]
     )
     boxes = [np.array([[*joints.min(axis=0) - 2, *joints.max(axis=0) + 2, 1]]) for joints in truth]
-    top_down = TopDown(lambda _: boxes, HrnetEstimator(tmp_path / "tiny.pth", [96, 96], True, Device()), 1, 1)
-    errors = top_down(Windows(list(frames), np.arange(12)[:, None]))[:, 0, :, :2] - truth
+    estimate = estimator(tmp_path / "tiny.pth", crop_size=[96, 96])
+    errors = keypoints_in(frames, np.stack(boxes), estimate, follow_joints=False)[:, 0, :, :2] - truth
     distances = np.linalg.norm(errors, axis=2)
     assert max(distances.mean(axis=0).max(), np.percentile(distances, 95)) < 2
     assert np.abs(errors.mean(axis=(0, 1))).max() < 1
@@ -177,3 +180,31 @@ def test_the_real_detector_finds_the_runner_only_while_he_is_there(project, data
     for stream in (next(iter(project.open()[name].values())) for name in ("pose", "maps")):
         assert stream.valid.tolist() == expected == stream.data.reshape(11, -1).any(axis=1).tolist()
     assert "pose found someone in 36.4% of the frames" in project.command("status").stdout
+
+
+def test_the_detectors_settings_enter_the_key_only_without_boxes(tmp_path):
+    alone = Hrnet(weights="hrnet_w32.coco", detect_every=5)
+    own = {"crop_size": [192, 256], "flip_test": True}
+    assert alone.parameters() == own | {
+        "detect_every": 5,
+        "detector_short_side": 320,
+        "max_people": 2,
+        "min_score": 0.9,
+    }
+    assert alone.find_weights(tmp_path).keys() == {"weights", "detector"}
+    staged = Hrnet(weights="hrnet_w32.coco", boxes="people")
+    assert staged.parameters() == own | {"follow_joints": True}
+    assert staged.find_weights(tmp_path).keys() == {"weights"}
+
+
+def test_with_boxes_it_gives_what_it_gives_with_that_detector_of_its_own(project, data):
+    torch.manual_seed(0)
+    torch.save(HrnetNetwork(TINY).state_dict() | {"final_layer.bias": torch.ones(17)}, project.folder / "tiny.pth")
+    detector = {"input": "frames", "detector": str(data / "onnx/yolox_nano.onnx")}
+    pose = {"op": "hrnet", "input": "frames", "weights": "tiny.pth", "crop_size": [32, 32]}
+    stages = {"frames": FRAMES | {"fps": 2}, "people": detector | {"op": "people"}, "alone": pose | detector}
+    stages["staged"] = pose | {"boxes": "people", "follow_joints": False}
+    project.configure(stages, videos=str(data / "clips/cricket.avi")).run()
+    alone, staged = (project.open()[name]["cricket"] for name in ("alone", "staged"))
+    assert alone.valid.all()
+    assert np.allclose(alone.data[:, 0], staged.data[:, 0], atol=0.01)

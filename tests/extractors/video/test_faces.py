@@ -1,21 +1,27 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
 
 from reelmill import UserError
+from reelmill.weights.named import weights_folder
 from reelmill_extractors.video.decode import Decode
 from tests.project import FRAMES
 
 STAGES = {"frames": FRAMES, "faces": {"op": "faces", "input": "frames", "size": 64}}
 
 
-def test_the_largest_face_is_cut_out_and_faceless_frames_are_dropped(project, data):
+@pytest.mark.parametrize("weights", [None, "yunet.2023mar"])
+def test_the_largest_face_is_cut_out_and_faceless_frames_are_dropped(project, data, weights):
+    weights_folder().mkdir()
+    shutil.copyfile(data / "onnx/yunet_s_640_640.onnx", weights_folder() / "yunet.2023mar.onnx")
     face = next(Decode().read(data / "clips/applying_makeup.avi", {})).data[0]
     frames = np.zeros((5, 240, 480, 3), np.uint8)
     frames[[1, 3], :, :320] = face
     frames[3, :120, 320:] = cv2.resize(face, (160, 120))[..., ::-1]
     project.add("a.mp4", frames)
-    project.configure(STAGES).run()
+    project.configure(STAGES | {"faces": STAGES["faces"] | {"weights": weights}}).run()
     faces = project.open()["faces"]["a"]
     assert faces.shape == (2, 64, 64, 3)
     assert faces.start_seconds.tolist() == [0.04, 0.12]

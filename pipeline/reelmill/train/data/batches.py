@@ -11,6 +11,9 @@ from reelmill.store.stream import Stream
 from reelmill.train.data.inputs import Input
 from reelmill.train.data.resampling import Resampler, no_steps
 from reelmill.train.data.steps import Steps
+from reelmill.utils.ahead import read_ahead
+
+BATCHES_AHEAD = 2
 
 
 class Batches:
@@ -42,11 +45,9 @@ class Batches:
                 beat()
 
     def load(self, batches: list[np.ndarray]) -> Iterator[Steps]:
-        for batch in batches:
-            if self._whole:
-                yield Steps(*(column[batch] for column in self._whole))
-            else:
-                yield default_collate([self._read(index) for index in batch])
+        if whole := self._whole:
+            return (Steps(*(column[batch] for column in whole)) for batch in batches)
+        return read_ahead((default_collate([self._read(index) for index in batch]) for batch in batches), BATCHES_AHEAD)
 
     def _read(self, index: int) -> Steps:
         # A video's spans follow each other.

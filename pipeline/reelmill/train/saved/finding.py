@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reelmill.config import Config
 from reelmill.config.stages import needed_for
-from reelmill.errors import UserError, suggestion
+from reelmill.errors import UserError, listing, suggestion
 from reelmill.operators import Operator, Parameters
 from reelmill.utils.files import json_digest
 
@@ -23,7 +23,7 @@ def latest_folder(config: Config, name: str) -> Path:
     if name not in config.experiments:
         cure = suggestion(name, config.experiments)
         raise UserError(f'"{name}" is neither a model\'s folder nor an experiment. {cure}')
-    folders = (config.store / "models").glob(f"{glob.escape(name)}-{'?' * 10}")
+    folders = _models_called(config.store / "models" / name)
     markers = [_marker(config, name, folder) for folder in folders]
     latest = max(filter(Path.exists, markers), key=lambda path: path.stat().st_mtime_ns, default=None)
     if latest is None:
@@ -32,6 +32,18 @@ def latest_folder(config: Config, name: str) -> Path:
             "can, or name an earlier model's folder."
         )
     return latest.parent
+
+
+def only_model_called(path: Path) -> Path:
+    """`features/models/late` stands for `features/models/late-HASH`. Any other path stays as it is."""
+    folders = _models_called(path) if path.parent.name == "models" and not path.exists() else []
+    if len(folders) > 1:
+        raise UserError(f"{path} could be any of {listing(each.name for each in folders)}. Name one of them.")
+    return folders[0] if folders else path
+
+
+def _models_called(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{glob.escape(path.name)}-{'?' * 10}"))
 
 
 def _marker(config: Config, name: str, folder: Path) -> Path:

@@ -14,7 +14,7 @@ from reelmill_extractors.pretrained import load_pretrained
 PERSON_LABELS = ("person", "people", "human", "pedestrian")
 
 
-class PersonDetector:
+class HubDetector:
     def __init__(self, folder: Path, short_side: int, min_score: float, device: Device) -> None:
         self._processor, model = load_pretrained(folder, AutoImageProcessor, AutoModelForObjectDetection, "detector")
         labels = model.config.id2label

@@ -52,6 +52,7 @@ class _Track:
     box: np.ndarray
     colours: np.ndarray
     seen_at: int
+    first_seen_at: int
     # Pixels a frame. None until the second sighting.
     velocity: np.ndarray | None = None
 
@@ -110,9 +111,12 @@ class Tracker:
             vacant.sort()
         newcomers = [row for row in range(len(boxes)) if row not in assigned.values()]
         for slot, row in zip(vacant, newcomers, strict=False):
-            self._tracks[slot] = _Track(boxes[row], colours[row], index)
+            self._tracks[slot] = _Track(boxes[row], colours[row], index, index)
             assigned[slot] = row
         return assigned
+
+    def first_seen_at(self, slot: int) -> int:
+        return self._tracks[slot].first_seen_at
 
     def boxes_at(self, index: int, frame_shape: tuple[int, ...]) -> dict[int, np.ndarray]:
         """Slot -> box, for those seen at the latest detection. They keep their pace until they leave the frame."""
