@@ -19,6 +19,7 @@ UV = Path(sys.executable).with_name("uv")
 TESTS = [
     "tests/extractors/video",
     "tests/extractors/audio",
+    "tests/pipeline/storage/test_faults.py",
     "tests/extractors/networks",
     "tests/extractors/test_early_checkpoints.py",
     "tests/extractors/backbones/test_image_features.py",

@@ -1,6 +1,7 @@
-"""A store of 100,000 tiny samples, against one of 10,000: python -m benchmarks.scale
+"""Commands on many tiny samples, against a tenth as many: python -m benchmarks.scale [COUNT [FOLDER]]
 
 Each sample is one small .npy file. Times are whole commands, and memory is the largest process.
+A FOLDER keeps the samples and their first run for another time.
 """
 
 import os
@@ -8,14 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import reelmill_command
+from benchmarks.common import reelmill_command, timed
+from reelmill.train.data.folds import grouped_folds
+from reelmill.utils.files import files_below
 from tests.project import Project
 
-COUNTS = (10_000, 100_000)
-OPEN = "import reelmill; rows = reelmill.open()['rows']; assert len(rows) and rows['7.npy'].data.size"
+OPEN = "import reelmill; rows = reelmill.open()['rows']; assert len(rows) and rows['7/7'].data.size"
 WARM = {"plan": reelmill_command("plan"), "status": reelmill_command("status"), "open": [sys.executable, "-c", OPEN]}
 
 
@@ -28,23 +31,38 @@ def measured(command, folder):
     return time.perf_counter() - started, usage.ru_maxrss / 1000
 
 
-def measure(count):
-    with tempfile.TemporaryDirectory() as folder:
+def best(command, folder):
+    return min(measured(command, folder) for _ in range(3))
+
+
+def fold_seconds(count):
+    """With Kinetics' classes, and groups of about three."""
+    groups = np.random.default_rng(0).integers(count // 3, size=count)
+    return timed(grouped_folds, groups % 400, groups, 0, 5)[0]
+
+
+def measure(count, folder):
+    figures = {}
+    if not (folder / "stages.yaml").exists():
         for number in range(count):
             os.makedirs(f"{folder}/rows/{number % 400}", exist_ok=True)  # noqa: PTH103
             np.save(f"{folder}/rows/{number % 400}/{number}", np.float32([number, 1]))
         Project(folder).configure({"rows": {"op": "arrays", "path": "rows"}})
-        figures = {"run": measured(reelmill_command("run"), folder)}
-        figures |= {name: min(measured(command, folder) for _ in range(3)) for name, command in WARM.items()}
-        figures["pack"] = measured(reelmill_command("pack"), folder)
-        return figures | {f"{name}, packed": min(measured(c, folder) for _ in range(3)) for name, c in WARM.items()}
+    if not list(folder.glob("features/logs/*.json")):
+        figures["run"] = measured(reelmill_command("run"), folder)
+    print(f"{count:,} samples are {len(files_below(folder / 'features')):,} files in the store", flush=True)
+    figures |= {name: best(command, folder) for name, command in WARM.items()}
+    figures |= {name: measured(reelmill_command(name), folder) for name in ("verify", "pack")}
+    return figures | {"splitting": (fold_seconds(count), 0)}
 
 
-small, large = map(measure, COUNTS)
-for name, (seconds, megabytes) in large.items():
-    print(
-        f"{name:15} {seconds:6.1f} s {megabytes:5.0f} MB, {seconds / small[name][0]:4.1f} times {COUNTS[0]:,} samples"
-    )
-print(
-    f"run: {1000 * large['run'][0] / COUNTS[1]:.1f} ms a sample, with hashing, dispatch, the work and the synced write"
-)
+def main(count="100000", folder=None):
+    with tempfile.TemporaryDirectory() as temporary:
+        small, large = (measure(n, Path(folder or temporary, str(n))) for n in (int(count) // 10, int(count)))
+    for name in [name for name in large if name in small]:
+        seconds, megabytes = large[name]
+        print(f"{name:10} {seconds:7.1f} s {megabytes:5.0f} MB, {seconds / small[name][0]:4.1f} times a tenth as many")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,9 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.object_storage import Proxy, Server, aws_settings, new_bucket
 from tests.processes import kill_tree
 from tests.project import Project
 
@@ -21,6 +23,38 @@ settings.load_profile("quick")
 def no_downloads(monkeypatch, tmp_path):
     monkeypatch.setenv("REELMILL_OFFLINE", "1")
     monkeypatch.setenv("REELMILL_WEIGHTS", str(tmp_path / "named-weights"))
+
+
+@pytest.fixture(autouse=True)
+def no_cloud(monkeypatch, tmp_path):
+    """Dummy keys, and a loopback port at which nothing listens."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in aws_settings("http://127.0.0.1:9").items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("REELMILL_CACHE", str(tmp_path / "object-cache"))
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's program `weed` is not on the PATH")
+    server = Server(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def proxy(s3_server, no_cloud, monkeypatch):
+    with Proxy(s3_server.address) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.fixture
+def bucket(proxy):
+    return new_bucket()
 
 
 def folder_from(variable, contents):

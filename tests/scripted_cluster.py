@@ -35,6 +35,9 @@ class ScriptedCluster:
     def placement(self, seat):
         return {"node": seat.node}
 
+    def ask(self, node, function):
+        return function()
+
     def is_sound(self, node):
         return True
 

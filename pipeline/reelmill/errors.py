@@ -17,6 +17,25 @@ class MachineError(UserError):
     """The disk, the cluster or the like failed. No sample is to blame."""
 
 
+class StorageError(MachineError):
+    """A bucket or a web server cannot be used."""
+
+
+class StorageSettingsError(StorageError):
+    """The credentials, the bucket or the endpoint are wrong, so waiting will not help."""
+
+
+class DeniedError(StorageSettingsError, PermissionError):
+    """The credentials are right, but do not allow this."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.strerror = "these credentials may not read it"
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class NotFoundError(UserError, KeyError):
     """A look-up by name failed."""
 

@@ -35,15 +35,17 @@ def _as_list(value: object) -> object:
 OneOrMore = Annotated[list[Text], BeforeValidator(_as_list, str | list[str] | None)]
 
 
-def _is_local(paths: str | list[str]) -> str | list[str]:
+def _checked_paths(paths: str | list[str], takes_buckets: bool) -> str | list[str]:
     for path in [paths] if isinstance(paths, str) else paths:
-        if problem := url_problem(path):
+        if problem := url_problem(path, takes_buckets):
             raise ValueError(f"cannot be used: {problem}")
     return paths
 
 
-LocalPath = Annotated[Text, AfterValidator(_is_local)]
-LocalPaths = Annotated[OneOrMore, AfterValidator(_is_local)]
+LocalPath = Annotated[Text, AfterValidator(lambda path: _checked_paths(path, takes_buckets=False))]
+# These may also lie in a bucket.
+Place = Annotated[Text, AfterValidator(lambda path: _checked_paths(path, takes_buckets=True))]
+Places = Annotated[OneOrMore, AfterValidator(lambda paths: _checked_paths(paths, takes_buckets=True))]
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,7 @@ class Source(Operator):
     reads_image_folders: ClassVar[bool] = False
 
     # Its own files, instead of the config's `videos`.
-    path: Annotated[LocalPaths, Location()] = []
+    path: Annotated[Places, Location()] = []
 
     def file_kind(self) -> tuple[str, frozenset[str]]:
         return self.reads, self.suffixes
@@ -221,6 +223,10 @@ class Source(Operator):
     @abstractmethod
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
         """Yield small blocks, and add to `facts`. Raise `SampleError` or `AbsentError` if there are none to give."""
+
+    def starting_at(self, first_row: int, device: Device) -> Read | None:
+        """For one that can skip: what yields the rows from this one on. Otherwise the earlier ones are thrown away."""
+        return None
 
     def duration_seconds(self, path: Path) -> float | None:
         """A cheap guess for estimates, such as what the file's header states."""

@@ -9,7 +9,7 @@ from reelmill.errors import UserError
 from reelmill.presets import DEFAULT_PRESET, write_preset
 from reelmill.utils.arguments import Overrides, Plugins, as_names, as_paths, as_texts
 from reelmill.utils.caller_state import as_a_guest
-from reelmill.utils.files import AnyPath, user_path
+from reelmill.utils.files import AnyPath, user_path, user_place
 
 if TYPE_CHECKING:
     from reelmill.config import Config
@@ -51,7 +51,7 @@ class Project:
         set: Overrides | None = None,
     ) -> "Project":
         """Write a commented config, with `set` written into it."""
-        write_preset(Path(path), preset, Path(videos) if videos else None, as_texts(set))
+        write_preset(Path(path), preset, user_place(videos) if videos else None, as_texts(set))
         return cls(path)
 
     @classmethod
@@ -112,9 +112,13 @@ class Project:
         from reelmill.extraction.shards import Shard
         from reelmill.extraction.summary import column_notes
         from reelmill.labels import checking
+        from reelmill.store.layout import Store
+        from reelmill.store.leases import check_new_bucket
         from reelmill.utils.progress import say
 
-        plan = make_plan(self.config, as_names(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
+        config = self.config
+        check_new_bucket(Store(config.store))
+        plan = make_plan(config, as_names(stages), retry_failed, shard=Shard.parse(shard) if shard else None)
         for note in plan.notes():
             say(note)
         if check_labels:
@@ -125,15 +129,15 @@ class Project:
         return result
 
     @as_a_guest()
-    def train(self, *experiments: str, inline: bool = False) -> dict[str, "Result"]:
+    def train(self, *experiments: str, inline: bool = False, address: str | None = None) -> dict[str, "Result"]:
         """Each experiment's result, as `train --json` prints it."""
         from reelmill.report.training import write_report
         from reelmill.train.experiments import train
 
         config = self.config
-        results = train(config, as_names(experiments), inline)
+        results = train(config, as_names(experiments), inline, address)
         for result in results.values():
-            result["report"] = write_report(config, Path(result["folder"]))
+            result["report"] = write_report(config, user_place(result["folder"]))
         return results
 
     @as_a_guest()
@@ -171,7 +175,7 @@ class Project:
         from reelmill.train.saved.finding import latest_folder, only_model_called
         from reelmill.train.saved.folder import is_saved
 
-        folder = only_model_called(Path(experiment))
+        folder = only_model_called(user_place(experiment))
         is_folder = is_saved(folder) or (folder.is_dir() and not self.path.exists())
         config = self.config if self.path.exists() or not is_folder else None
         return latest_folder(config, str(experiment)) if config and not is_folder else folder, config
@@ -247,11 +251,11 @@ class Project:
 
         return pack(Store(self.config.store))
 
-    def gc(self, delete: bool = False, forget: Sequence[AnyPath] = ()) -> "Collected":
-        """List what no config uses any more. `forget` names configs that no longer count."""
+    def gc(self, delete: bool = False, forget: Sequence[AnyPath] = (), models: bool = False) -> "Collected":
+        """List what no config uses any more. `forget` names configs that no longer count. `models` adds old ones."""
         from reelmill.maintenance.collecting import collect
 
-        return collect(self.config, delete, list(map(Path, forget)))
+        return collect(self.config, delete, list(map(Path, forget)), models)
 
 
 def evaluate(

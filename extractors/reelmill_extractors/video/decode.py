@@ -47,20 +47,25 @@ class Decode(FrameSource, ArraySource):
 
     decoder: Literal["pyav", "decord"] = "pyav"
     _threads: int = 1
+    _first_row: int = 0
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         return None if self.decoder == "decord" and earlier.path.is_file() else super().why_outdated(earlier)
 
     def setup(self, device: Device, weights: dict[str, Path]) -> Read:
+        return self.starting_at(0, device)
+
+    def starting_at(self, first_row: int, device: Device) -> Read:
         own = self.model_copy()
         own._threads = device.threads
+        own._first_row = first_row
         return own.read
 
     def read(self, path: Path, facts: Facts) -> Iterator[Rows]:
         from reelmill_extractors.video.frames import read_frames
         from reelmill_extractors.video.picture import Painter
 
-        return read_frames(path, facts, self, Painter, self.decoder == "decord", self._threads)
+        return read_frames(path, facts, self, Painter, self.decoder == "decord", self._threads, self._first_row)
 
     def read_array(self, pictures: np.ndarray, fps: float, facts: Facts) -> Iterator[Rows]:
         from reelmill_extractors.video.frames import read_array

@@ -20,13 +20,16 @@ from reelmill_extractors.video.images import timed_images
 from reelmill_extractors.video.interlacing import deinterlaced, stated_parity
 from reelmill_extractors.video.picture import Painter
 from reelmill_extractors.video.playback import Playback
+from reelmill_extractors.video.seeking import Skip, find_skip
 from reelmill_extractors.video.settings import FrameSettings
 from reelmill_extractors.video.threads import rechecked, spread_over_threads
-from reelmill_extractors.video.tracks import exact
+from reelmill_extractors.video.tracks import exact, start_of
 
 BLOCK_BYTES = 4_000_000
 MAX_BLOCK_FRAMES = 16
 MAX_RATE_DENOMINATOR = 10_000
+# Far more than times are ever rounded by.
+SKIP_MARGIN_SECONDS = 1
 # From this many rows for each interlaced frame on, both of its moments are used.
 ROWS_FOR_BOTH_FIELDS = Fraction(3, 2)
 
@@ -40,6 +43,7 @@ def read_frames(
     painter_class: type[Painter],
     use_decord: bool = False,
     threads: int = 1,
+    first_row: int = 0,
 ) -> Iterator[Rows]:
     on_damage = damage_handler(facts, settings.on_damage)
     is_file = not path.is_dir()
@@ -48,7 +52,10 @@ def read_frames(
         if is_file:
             track = stack.enter_context(open_video(path, on_damage, painter_class.is_depth))
             playback = Playback(track)
-            frames = playback.frames(on_damage)
+            may_skip = first_row and settings.on_damage == "fail" and not use_decord and not stated_parity(track)
+            frames = playback.frames(
+                on_damage, _skip_to(first_row, path, settings, playback, track) if may_skip else None
+            )
             # What threads make of a damaged frame differs from run to run.
             if settings.on_damage == "fail" and spread_over_threads(track, threads):
                 frames = rechecked(frames, partial(check_whole_video, path, on_damage))
@@ -82,7 +89,13 @@ def read_frames(
         if is_file and not use_decord and not painter.is_depth:
             both_fields = (settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS
             frames = deinterlaced(frames, both_fields, stated_parity(track))
-        yield from _as_rows(frames, paint, painter.size, settings.fps, first_seconds)
+        yield from _as_rows(frames, paint, painter.size, settings.fps, first_seconds, first_row)
+
+
+def _skip_to(row: int, path: Path, settings: FrameSettings, playback: Playback, track: av.VideoStream) -> Skip:
+    if not settings.fps:
+        return find_skip(path, most_frames=row)
+    return find_skip(path, most_seconds=row / settings.fps - playback.delay_of(start_of(track)) - SKIP_MARGIN_SECONDS)
 
 
 def read_array(pictures: np.ndarray, fps: float, facts: Facts, settings: FrameSettings) -> Iterator[Rows]:
@@ -99,12 +112,17 @@ def read_array(pictures: np.ndarray, fps: float, facts: Facts, settings: FrameSe
 
 
 def _as_rows(
-    frames: Frames, paint: Callable[[Any], np.ndarray], size: list[int], fps: Fraction | None, first_seconds: Fraction
+    frames: Frames,
+    paint: Callable[[Any], np.ndarray],
+    size: list[int],
+    fps: Fraction | None,
+    first_seconds: Fraction,
+    first_row: int = 0,
 ) -> Iterator[Rows]:
     if fps:
         frames = timing.resampled(frames, fps)
     block_frames = min(BLOCK_BYTES // (3 * size[0] * size[1]) + 1, MAX_BLOCK_FRAMES)
-    return _blocks(_painted(frames, paint), block_frames, first_seconds)
+    return _blocks(_painted(islice(frames, first_row, None), paint), block_frames, first_seconds)
 
 
 def _counted(frames: Frames, period: Fraction, facts: Facts) -> Frames:

@@ -7,6 +7,7 @@ import av
 
 from reelmill_extractors.video import timing, tracks
 from reelmill_extractors.video.container import OnDamage, container_of, decoded_packets, is_repeat
+from reelmill_extractors.video.seeking import Skip
 from reelmill_extractors.video.timing import Timed
 
 # What FFmpeg assumes for a raw stream that states no rate.
@@ -26,9 +27,10 @@ class Playback:
         self._closing_duration = 0
         self._packet_count = 0
 
-    def frames(self, on_damage: OnDamage) -> Iterator[Timed[av.VideoFrame]]:
+    def frames(self, on_damage: OnDamage, skip: Skip | None = None) -> Iterator[Timed[av.VideoFrame]]:
+        """The first frame stands in for those that are skipped."""
         clock_may_jump = tracks.clock_may_jump(self._container)
-        continuous = timing.without_clock_jumps(self._stamped(on_damage), self.period, clock_may_jump)
+        continuous = timing.without_clock_jumps(self._stamped(on_damage, skip or Skip()), self.period, clock_may_jump)
         ordered = timing.with_sorted_times(continuous)
         previous = None
         for shown in timing.on_display(ordered, self.period, self._tick, self.delay_of):
@@ -70,15 +72,18 @@ class Playback:
         seconds = duration * self._tick
         return seconds if MIN_STILL_PERIODS * self.period < seconds <= timing.MAX_GAP_SECONDS else self.period
 
-    def _stamped(self, on_damage: OnDamage) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
+    def _stamped(self, on_damage: OnDamage, skip: Skip) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
         frame = None
+        skipped_stamps = iter(skip.stamps)
         repeats_frames = self._track.codec_context.name == "theora"
-        for packet, frames in decoded_packets(self._track, on_damage):
+        for packet, frames in decoded_packets(self._track, on_damage, skip.packets):
             self.note(packet)
             if frame and repeats_frames and is_repeat(packet):
                 yield frame, self._seconds(packet.pts)
             for frame in frames:
                 yield frame, self._seconds(frame.pts)
+                for stamp in skipped_stamps:
+                    yield frame, self._seconds(stamp)
 
     def _seconds(self, stamp: int | None) -> Fraction | None:
         return None if stamp is None else stamp * self._tick

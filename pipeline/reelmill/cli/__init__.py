@@ -2,7 +2,7 @@
 
 import sys
 
-from reelmill.errors import MachineError, UserError
+from reelmill.errors import MachineError, StorageSettingsError, UserError
 from reelmill.utils.interrupts import stopping_on_signals
 
 
@@ -17,4 +17,4 @@ def main() -> None:
             app()
         except UserError as error:
             print(error, file=sys.stderr)
-            sys.exit(1 if isinstance(error, MachineError) else 2)
+            sys.exit(1 if isinstance(error, MachineError) and not isinstance(error, StorageSettingsError) else 2)

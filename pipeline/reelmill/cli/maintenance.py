@@ -43,10 +43,11 @@ def gc(
     plugins: Plugins = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     forget: Annotated[list[Path] | None, typer.Option(metavar="CONFIG", help="Stop sparing its stages.")] = None,
+    models: Annotated[bool, typer.Option("--models", help="Also earlier models, and all cached fits.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the stages that no config uses any more, and temporary files."""
-    result = Project(config, overrides, plugins).gc(delete, forget or ())
+    result = Project(config, overrides, plugins).gc(delete, forget or (), models)
     if as_json:
         print_json(asdict(result))
         return

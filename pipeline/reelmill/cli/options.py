@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this running Ray cluster.")]
 DEFAULT_CONFIG = Path("stages.yaml")
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", help="The config file.")]

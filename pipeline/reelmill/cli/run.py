@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, Plugins, StageNames
+from reelmill.cli.options import DEFAULT_CONFIG, Address, AsJson, ConfigFile, Inline, Overrides, Plugins, StageNames
 from reelmill.cli.output import print_costs, print_failures, print_json
 from reelmill.cli.train import print_results
 from reelmill.errors import UserError
@@ -19,7 +19,7 @@ def run(
     inline: Inline = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try files that failed before.")] = False,
     and_train: Annotated[bool, typer.Option("--train", help="Then train the experiments.")] = False,
-    address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this running Ray cluster.")] = None,
+    address: Address = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only one share of N, counted from 0.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +41,7 @@ def run(
         print_costs(result.costs)
         print_failures(result.failed, SHOWN_FAILURES)
         print(f"{result.computed:,} computed, {result.cached:,} cached, {len(result.failed):,} failed.")
-    trained = project.train(inline=inline) if and_train else {}
+    trained = project.train(inline=inline, address=address) if and_train else {}
     if as_json:
         counts = {"computed": result.computed, "cached": result.cached, "failed": result.failed}
         print_json(counts | ({"train": trained} if and_train else {}))

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reelmill.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, Inline, Overrides, Plugins
+from reelmill.cli.options import DEFAULT_CONFIG, Address, AsJson, ConfigFile, Inline, Overrides, Plugins
 from reelmill.cli.output import print_json, print_table
 from reelmill.errors import UserError
 from reelmill.project import Project
@@ -19,6 +19,7 @@ def train(
     overrides: Overrides = None,
     plugins: Plugins = None,
     inline: Inline = False,
+    address: Address = None,
     csv: Annotated[Path | None, typer.Option("--csv", help="Also write the table to this file.")] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Print the tables as LaTeX.")] = False,
     as_json: AsJson = False,
@@ -32,7 +33,7 @@ def train(
     csv = csv and user_path(csv)
     if csv and csv.exists() and not (csv.is_file() and csv.read_bytes().startswith(b"experiment,kind,method,")):
         raise UserError(f"{csv} exists, and is not a table of results. Name another file.")
-    results = Project(config, overrides, plugins).train(*experiments or (), inline=inline)
+    results = Project(config, overrides, plugins).train(*experiments or (), inline=inline, address=address)
     if csv:
         try:
             write_results(csv, results)

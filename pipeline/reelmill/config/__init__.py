@@ -11,7 +11,7 @@ from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import UserError
 from reelmill.plugins import load_plugins
-from reelmill.utils.files import AnyPath, user_path
+from reelmill.utils.files import AnyPath, user_path, user_place
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def config_of(file: YamlFile, overrides: Sequence[str] = (), plugins: Sequence[A
         path=path,
         folder=folder,
         videos=settings.videos,
-        store=folder / user_path(settings.store),
+        store=folder / user_place(settings.store),
         labels=settings.labels,
         label_columns=settings.label_columns,
         label_fps=settings.label_fps,

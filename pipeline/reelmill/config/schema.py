@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 
 from reelmill.config.methods import LOCALIZERS, ZERO_SHOT
 from reelmill.errors import suggestion
-from reelmill.operators import LocalPath, LocalPaths, OneOrMore, Settings, Text
+from reelmill.operators import LocalPath, OneOrMore, Place, Places, Settings, Text
 
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 
@@ -31,9 +31,9 @@ MAX_TRIALS = 200
 
 
 class FileSettings(Settings):
-    videos: LocalPaths = []
-    store: LocalPath = "features"
-    labels: LocalPaths = []
+    videos: Places = []
+    store: Place = "features"
+    labels: Places = []
     # A title in a table of labels -> what that column holds.
     label_columns: dict[str, ColumnRole] = {}
     # The rate of the labels' frame numbers and timecodes.
@@ -61,6 +61,8 @@ class RunSettings(Settings):
     segment_frames: int = Field(3000, ge=16)
     scratch: LocalPath | None = None
     scratch_gigabytes: PositiveFloat = 20.0
+    # Whether small streams go into packs as they are finished. By default they do on a disk, among many samples.
+    pack: bool | None = None
 
 
 def _checked_folds(value: Any) -> Any:
@@ -88,7 +90,7 @@ class Experiment(TrainingSettings):
     inputs: Annotated[OneOrMore, Field(min_length=1)]
     seeds: int = Field(1, ge=1, le=100)
     # Instead of the file's own.
-    labels: LocalPaths = []
+    labels: Places = []
     train_split: Text | None = None
     test_split: Text | None = None
     # Cross-validate, instead of testing on one split.

@@ -2,6 +2,7 @@
 
 import faulthandler
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any, Protocol
 
 from reelmill.errors import UserError
 from reelmill.operators import Device
+from reelmill.storage.scratch import own_scratch
 
 
 class Runner(Protocol):
-    heartbeat: int
+    @property
+    def heartbeat(self) -> int: ...
 
     def prepare(self, job: Any) -> None:
         """Load what the job needs. This may take minutes without a heartbeat."""
@@ -28,15 +31,23 @@ def _returning_errors(function: Callable[[Any], Any], job: Any) -> Any:
         return error
 
 
+def crash_report_at(path: Path) -> str:
+    """On the node of a worker that has died. It is empty unless that crashed."""
+    for each in [path] if path.is_absolute() else Path(tempfile.gettempdir()).glob(f"reelmill-*/{path}"):
+        with suppress(OSError):
+            return each.read_text(errors="replace")
+    return ""
+
+
 class Actor:
     def __init__(
-        self, make_runner: Callable[[Device], Runner], device: Device, home: str | None, crash_report: Path | None
+        self, make_runner: Callable[[Device], Runner], device: Device, home: str | None, crash_report: Path
     ) -> None:
         os.environ.update({"HOME": home} if home else {})
         # Ray does not say how a worker died. A segfault leaves this report, and a kill from outside leaves none.
-        with suppress(OSError):
-            if crash_report:
-                faulthandler.enable(os.open(crash_report, os.O_WRONLY | os.O_CREAT, 0o666), all_threads=False)
+        with suppress(OSError, UserError):
+            path = crash_report if crash_report.is_absolute() else own_scratch() / crash_report
+            faulthandler.enable(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), all_threads=False)
         self._runner = make_runner(device)
 
     def prepare(self, job: Any) -> UserError | None:

@@ -1,17 +1,17 @@
-"""Someone's running Ray cluster, on a shared file system. Nodes may join and leave during a run."""
+"""Someone's running Ray cluster. Nodes may join and leave during a run."""
 
 import io
 import logging
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from reelmill.errors import MachineError, UserError, count
-from reelmill.executors.node_check import NodeCheck
+from reelmill.executors.node_check import Capacity, NodeCheck
 from reelmill.executors.pools import WorkerSpec, worker_specs
 from reelmill.executors.private_ray import QUIET_SETTINGS, environment
 from reelmill.executors.resources import Request, share_out
@@ -26,6 +26,11 @@ LATER_CHECK_SECONDS = 30
 EMPTY_SECONDS = 600
 
 Node = dict[str, Any]
+
+
+def check_one_place(inline: bool, address: str | None) -> None:
+    if inline and address:
+        raise UserError("--inline works in this process, and --address on a cluster. Give one of them.")
 
 
 @contextmanager
@@ -58,6 +63,10 @@ def connected(address: str) -> Iterator[ModuleType]:
                 ray.shutdown()
 
 
+def _call(function: Callable[[], Any]) -> Any:
+    return function()
+
+
 class Cluster:
     def __init__(self, ray: ModuleType, settings: Request, check: NodeCheck) -> None:
         self.ray = ray
@@ -74,7 +83,7 @@ class Cluster:
         self.ray.wait(list(self._checks.values()), num_returns=len(self._checks), timeout=FIRST_CHECK_SECONDS)
         problems = self._end_checks() + [f"{self._name(node)} does not answer." for node in self._checks]
         if problems:
-            cure = "Every node needs reelmill, and the videos, the weights and the store at the same paths."
+            cure = "Every node needs reelmill, credentials for any bucket, and any other files at the same paths."
             raise UserError("\n".join([*problems[:10], cure]))
         self._refreshed = self._last_had_workers = time.monotonic()
 
@@ -96,10 +105,16 @@ class Cluster:
     def placement(self, spec: WorkerSpec) -> dict[str, object]:
         return {"num_cpus": spec.device.threads, "num_gpus": spec.gpu_share, **self._on(spec.node)}
 
+    def ask(self, node: str, function: Callable[[], Any]) -> Any:
+        call = self._submit(node, function)
+        try:
+            return self.ray.get(call, timeout=LATER_CHECK_SECONDS)
+        except self.ray.exceptions.RayError:
+            return None
+
     def is_sound(self, node: str) -> bool:
-        # Its files may have changed since, and that is no fault of the node's.
-        check = self._submit(node, replace(self._check, files={}))
-        return bool(self.ray.wait([check], timeout=LATER_CHECK_SECONDS)[0]) and isinstance(self._answer(check), int)
+        # Its files, or the bucket, may have changed since, and that is no fault of the node's.
+        return isinstance(self.ask(node, self._check.again()), Capacity)
 
     def retire(self, node: str, reason: str) -> None:
         if self._specs.keys() == {node} and self.is_sound(node):
@@ -114,7 +129,8 @@ class Cluster:
                 self._drop(node_id, "has left the cluster.")
             elif node["Alive"] and node_id not in self._nodes and self._suits(node["Resources"]):
                 self._nodes[node_id] = node
-                self._checks[node_id] = self._submit(node_id, self._check)
+                has_gpus = self._settings.device != "cpu" and node["Resources"].get("GPU", 0) >= 1
+                self._checks[node_id] = self._submit(node_id, replace(self._check, counts_gpus=has_gpus))
 
     def _suits(self, resources: dict[str, float]) -> bool:
         has_device = self._settings.device != "cuda" or resources.get("GPU", 0) >= 1
@@ -133,10 +149,20 @@ class Cluster:
             if isinstance(answer, str):
                 problems.append(f"{self._name(node_id)} {answer}.")
                 continue
-            cpus = int(resources["CPU"])
+            cpus = min(int(resources["CPU"]), answer.cpus)
             gpus = 0 if self._settings.device == "cpu" else int(resources.get("GPU", 0))
-            room = cpus // (self._settings.threads or 1)
-            self._specs[node_id] = worker_specs(node_id, share_out(self._settings, room, cpus, gpus, answer))
+            if answer.gpus is not None and answer.gpus.usable < gpus:
+                gpus = answer.gpus.usable
+                say(
+                    f"{self._name(node_id)} has {count(gpus, 'GPU')} for torch, and more for Ray. {answer.gpus.problem}"
+                )
+            if self._settings.device == "cuda" and not gpus:
+                problems.append(f"{self._name(node_id)} has no GPU that torch can use.")
+                continue
+            room = max(1, cpus // (self._settings.threads or 1))
+            are_exclusive = bool(answer.gpus and answer.gpus.are_exclusive)
+            allocation = share_out(self._settings, room, cpus, gpus, answer.memory_bytes, are_exclusive=are_exclusive)
+            self._specs[node_id] = worker_specs(node_id, allocation)
         self._list_specs()
         return problems
 
@@ -145,10 +171,10 @@ class Cluster:
         specs = (spec for specs in self._specs.values() for spec in specs)
         self._all_specs = sorted(specs, key=lambda spec: (not spec.device.is_gpu, spec.number))
 
-    def _submit(self, node: str, check: NodeCheck) -> Any:
-        return self.ray.remote(NodeCheck.__call__).options(num_cpus=0, max_retries=0, **self._on(node)).remote(check)
+    def _submit(self, node: str, function: Callable[[], Any]) -> Any:
+        return self.ray.remote(_call).options(num_cpus=0, max_retries=0, **self._on(node)).remote(function)
 
-    def _answer(self, check: Any) -> int | str:
+    def _answer(self, check: Any) -> Capacity | str:
         try:
             return self.ray.get(check)
         except self.ray.exceptions.RayError as error:

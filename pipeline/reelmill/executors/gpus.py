@@ -1,21 +1,34 @@
 """Whether there are GPUs that torch can use, and whether one still works."""
 
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from reelmill.errors import MachineError, UserError
 from reelmill.operators import Device
 from reelmill.utils.progress import say
 
+NVIDIA_SMI_SECONDS = 30
+
+
+class Gpus(NamedTuple):
+    usable: int = 0
+    # Whether any admits only one process.
+    are_exclusive: bool = False
+    # Why some cannot be used.
+    problem: str = ""
+
 
 def usable_gpus(wish: str) -> int:
-    gpus = 0 if wish == "cpu" else _count()
-    if wish == "cuda" and not gpus:
-        raise UserError("run.device is cuda, but torch finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES.")
-    return gpus
+    gpus = Gpus() if wish == "cpu" else visible_gpus()
+    if wish == "cuda" and not gpus.usable:
+        cure = gpus.problem or "Check the driver and CUDA_VISIBLE_DEVICES."
+        raise UserError(f"run.device is cuda, but torch finds no GPU. {cure}")
+    return gpus.usable
 
 
 def _has_driver() -> bool:
@@ -23,17 +36,29 @@ def _has_driver() -> bool:
 
 
 @cache
-def _count() -> int:
+def visible_gpus() -> Gpus:
     # Importing torch takes seconds.
     if not _has_driver():
-        return 0
+        return Gpus()
     import torch
 
     # torch also counts the GPUs of a driver that is too old for it.
     if torch.cuda.device_count() and not torch.cuda.is_available():
-        say(f"The GPU cannot be used: its driver does not run this torch's CUDA {torch.version.cuda}. Update it.")
-        return 0
-    return torch.cuda.device_count()
+        problem = (
+            f"The GPU cannot be used: its driver does not run this torch's CUDA {torch.version.cuda}. "
+            "Update it, or install a torch for an older CUDA."
+        )
+        say(problem)
+        return Gpus(problem=problem)
+    return Gpus(torch.cuda.device_count(), "exclusive" in _compute_modes().lower())
+
+
+def _compute_modes() -> str:
+    command = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=NVIDIA_SMI_SECONDS).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
 
 
 @contextmanager
@@ -53,6 +78,11 @@ def _try_out(device: Device) -> None:
     try:
         torch.ones(1, device=device.name).sum().item()
     except (RuntimeError, AssertionError) as error:
+        if "busy or unavailable" in str(error):
+            raise MachineError(
+                "The GPU is in exclusive mode, and another process holds it. Wait for that, choose another GPU with "
+                "CUDA_VISIBLE_DEVICES, or lower run.workers to one for each GPU."
+            ) from None
         raise MachineError(
             f"The GPU does not work ({str(error).strip().splitlines()[0]}). Finished work is safe: run again, "
             "install a torch that suits the card, or set `run: {device: cpu}`."

@@ -1,5 +1,6 @@
 """Where workers may run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -34,6 +35,9 @@ class Pool(Protocol):
     def placement(self, spec: WorkerSpec) -> dict[str, object]:
         """Ray's options for an actor."""
 
+    def ask(self, node: str, function: Callable[[], str]) -> str | None:
+        """What the function returns there, or None if the node does not answer."""
+
     def is_sound(self, node: str) -> bool:
         """Asked when a worker is lost, to tell a bad job from a bad machine."""
 
@@ -55,6 +59,9 @@ class ThisMachine:
 
     def placement(self, spec: WorkerSpec) -> dict[str, object]:
         return {"num_cpus": 1, "num_gpus": spec.gpu_share}
+
+    def ask(self, node: str, function: Callable[[], str]) -> str | None:
+        return function()
 
     def is_sound(self, node: str) -> bool:
         return any(each["Alive"] for each in self.ray.nodes())

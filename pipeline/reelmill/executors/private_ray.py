@@ -17,7 +17,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
-from reelmill.errors import UserError
+from reelmill.errors import MachineError, UserError, first_line
 from reelmill.executors.signals import guarding_signals
 
 # Unix socket paths hold 107 bytes, and Ray adds about 80 to its folder's.
@@ -55,6 +55,17 @@ def environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def _explaining_a_failed_start() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # A timeout is a plain `Exception`.
+        raise MachineError(
+            f"Ray did not start ({first_line(error):.200}). It allows its processes 30 s, which a busy machine or a "
+            "slow file system can exceed. Run again, or add --inline to work without Ray."
+        ) from None
+
+
+@contextmanager
 def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
     """Start Ray, and stop it with all its processes. Its workers start with a temporary HOME, and must reset it."""
     global _ray_was_imported_here
@@ -85,7 +96,7 @@ def private_ray(cpus: int, gpus: int) -> Iterator[ModuleType]:
                 import ray
 
             try:
-                with environment({"HOME": folder}), guarding_signals():
+                with environment({"HOME": folder}), guarding_signals(), _explaining_a_failed_start():
                     ray.init(
                         address="local",
                         include_dashboard=False,

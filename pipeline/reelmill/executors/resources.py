@@ -9,7 +9,7 @@ from typing import Protocol
 import psutil
 
 from reelmill.errors import UserError, count
-from reelmill.executors.gpus import usable_gpus
+from reelmill.executors.gpus import usable_gpus, visible_gpus
 from reelmill.operators import Device
 
 BYTES_PER_WORKER = 2 * 1024**3
@@ -77,7 +77,9 @@ def usable_memory_bytes() -> int:
 def allocate(settings: Request, jobs: int, model_bytes: int = 0) -> Allocation:
     """On this machine. Each worker holds `model_bytes` of large models."""
     memory_bytes = usable_memory_bytes()
-    allocation = share_out(settings, jobs, usable_cpus(), usable_gpus(settings.device), memory_bytes, model_bytes)
+    gpus = usable_gpus(settings.device)
+    are_exclusive = bool(gpus) and visible_gpus().are_exclusive
+    allocation = share_out(settings, jobs, usable_cpus(), gpus, memory_bytes, model_bytes, are_exclusive)
     needed_bytes = allocation.workers * (model_bytes + LIBRARY_BYTES)
     if model_bytes and needed_bytes > memory_bytes:
         cure = "Lower run.workers" if allocation.workers > 1 else "Choose a smaller model, run one stage at a time"
@@ -89,13 +91,19 @@ def allocate(settings: Request, jobs: int, model_bytes: int = 0) -> Allocation:
 
 
 def share_out(
-    settings: Request, jobs: int, cpus: int, gpus: int, memory_bytes: int, model_bytes: int = 0
+    settings: Request,
+    jobs: int,
+    cpus: int,
+    gpus: int,
+    memory_bytes: int,
+    model_bytes: int = 0,
+    are_exclusive: bool = False,
 ) -> Allocation:
     """One worker a core, as far as memory goes. With fewer workers than cores, each gets more threads."""
     affordable = min(cpus // (settings.threads or 1), memory_bytes // (BYTES_PER_WORKER + model_bytes))
     if affordable > gpus > 0:
         # Ray fills one GPU before the next, so uneven shares would leave some idle.
-        affordable = gpus * min(affordable // gpus, WORKERS_PER_GPU)
+        affordable = gpus * min(affordable // gpus, 1 if are_exclusive else WORKERS_PER_GPU)
     workers = settings.workers or affordable
     workers = max(1, min(workers, jobs))
     return Allocation(workers, Device("cuda" if gpus else "cpu", settings.threads or max(1, cpus // workers)), gpus)

@@ -5,11 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reelmill.errors import MachineError
-from reelmill.executors.actor import Actor, Runner
+from reelmill.executors.actor import Actor, Runner, crash_report_at
 from reelmill.executors.pools import Pool, WorkerSpec
 from reelmill.executors.queues import Queue
 from reelmill.executors.worker_handle import START_SECONDS, JobState, Lost, WorkerHandle
@@ -33,10 +34,12 @@ class Supervisor:
     stall_seconds: float
     # Jobs with equal needs are prepared for only once on each worker.
     needs: Callable[[Any], Hashable] = lambda _: None
-    # Where workers leave their crash reports.
+    # Where workers leave their crash reports. Without a folder that all can see, each uses one on its node.
     temp_folder: Path | None = None
     # Whether a result is a failure that the machine may have caused.
     is_suspect: Callable[[Any], bool] = lambda _: False
+    # Whether a job is handed back at its first loss, to be tried again in another form.
+    is_handed_back: Callable[[Any], bool] = lambda _: False
 
     def __post_init__(self) -> None:
         self._ray = self.pool.ray
@@ -105,11 +108,12 @@ class Supervisor:
         for spec in specs if jobs else ():
             if spec not in self._workers and spare[spec.device.is_gpu] < jobs:
                 spare[spec.device.is_gpu] += 1
-                report = self.temp_folder and self.temp_folder / f"crash-{secrets.token_hex(6)}.txt"
+                report = (self.temp_folder or Path()) / f"crash-{secrets.token_hex(6)}.txt"
                 actor = self._actor_class.options(**self.pool.placement(spec)).remote(
                     self.make_runner, spec.device, self.pool.home, report
                 )
-                self._workers[spec] = WorkerHandle(self._ray, spec, actor, report, actor.heartbeat.remote())
+                read_report = partial(self.pool.ask, spec.node, partial(crash_report_at, report))
+                self._workers[spec] = WorkerHandle(self._ray, spec, actor, read_report, actor.heartbeat.remote())
 
     def _events(self, timeout: float) -> Iterator[tuple[WorkerHandle, Any]]:
         awaited = {worker.awaited: worker for worker in self._workers.values() if worker.awaited}
@@ -157,7 +161,7 @@ class Supervisor:
             state.node = node
             state.since = time.monotonic()
             faults = sum(each.may_be_own_fault for each in state.losses)
-            if faults == MAX_FAULTS or len(state.losses) - faults == MAX_KILLS:
+            if faults == MAX_FAULTS or len(state.losses) - faults == MAX_KILLS or self.is_handed_back(state.job):
                 return loss
         self._again += [state] if state else []
         return None

@@ -1,9 +1,8 @@
 """One worker, as its supervisor sees it: what it is doing, whether it moves on, and how it ended."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -40,7 +39,7 @@ class WorkerHandle:
     ray: ModuleType
     spec: WorkerSpec
     actor: Any
-    crash_report: Path | None
+    read_crash_report: Callable[[], str | None]
     # What it is awaited for: its first heartbeat, and then a job's result. None while it is idle.
     awaited: Any
     has_started: bool = False
@@ -74,10 +73,7 @@ class WorkerHandle:
             detail = getattr(error, "traceback_str", None) or repr(cause)
             return MachineError(f"A worker failed, through no fault of a sample:\n{detail}")
         except errors.RayError:
-            report = ""
-            if self.crash_report and self.crash_report.exists():
-                report = self.crash_report.read_text(errors="replace")
-            if report:
+            if report := self.read_crash_report():
                 return Lost(f"its worker crashed ({report.splitlines()[0].rpartition(': ')[2]})", True, report)
             return Lost("its worker was killed, perhaps for lack of memory", False)
         if isinstance(result, UserError) and not isinstance(result, MachineError):

@@ -5,19 +5,17 @@ from typing import NamedTuple
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
 
-MAX_SAMPLES = 500
-
 
 class Coverage(NamedTuple):
     percent: float
     samples: int
 
 
-def coverage(store: Store, key: str, contents: set[str]) -> Coverage | None:
-    """None for a stage whose rows all count. Hashes are in no order, so the first ones are a fair sample."""
+def coverage(store: Store, key: str, contents: list[str]) -> Coverage | None:
+    """None for a stage whose rows all count."""
     valid = seen = samples = 0
-    for content in sorted(contents)[:MAX_SAMPLES]:
-        absence = store.read_absence(key, content)
+    for content in contents:
+        absence = None if store.has_stream(key, content) else store.read_absence(key, content)
         if tally := (absence or open_stream(store.stream(key, content)).provenance).get("coverage"):
             valid += tally[0]
             seen += tally[1]

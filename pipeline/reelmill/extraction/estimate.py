@@ -5,7 +5,7 @@ import random
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 
@@ -16,6 +16,8 @@ from reelmill.extraction.plan import Plan
 from reelmill.extraction.staging import in_archive_order, is_packed, unpacked
 from reelmill.extraction.worker import START_UP, Worker
 from reelmill.operators import Source
+from reelmill.sources.fetching import fetched_or_refused
+from reelmill.storage.remote import is_remote
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts
@@ -52,6 +54,8 @@ def probe(plan: Plan) -> Estimate:
         for job in _readable(plan, jobs, Path(scratch)):
             if all(probed[name] >= PROBED_JOBS for name in job.stages):
                 continue
+            if job.reads_source(stages):
+                job = replace(job, item=fetched_or_refused(job.item, Path(scratch)))
             if not warm.issuperset(job.stages):
                 _run_start(worker, job, plan, 0)  # Compiling and first calls are not what the hours go on.
                 warm.update(job.stages)
@@ -61,7 +65,7 @@ def probe(plan: Plan) -> Estimate:
             if not result.failures:
                 costs.add(result.costs)
                 probed.update(job.stages)
-                lengths.append(seconds)
+                lengths.append(_length(plan, job) or seconds)
                 for name in job.stages:
                     covered_seconds[name] += seconds
             elif len(reasons) < MEASURED_JOBS:
@@ -114,4 +118,4 @@ def _length(plan: Plan, job: Job) -> float | None:
         return source.get("duration_seconds")
     assert isinstance(first.operator, Source)
     assert job.item.path
-    return None if job.item.packed else first.operator.duration_seconds(job.item.path)
+    return None if job.item.packed or is_remote(job.item.path) else first.operator.duration_seconds(job.item.path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reelmill.config.stages import Stage
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
 from reelmill.store.failures import Failure
 from reelmill.store.stream import RecipeStep
 from reelmill.store.writer import Encoding

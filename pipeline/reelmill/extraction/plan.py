@@ -3,7 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
@@ -14,14 +17,21 @@ from reelmill.extraction.shards import Shard
 from reelmill.labels.durations import read_durations
 from reelmill.operators import DURATIONS
 from reelmill.sources.catalog import Catalog, describe_ignored
-from reelmill.store.failures import read_failure
-from reelmill.store.layout import Contents, Store
+from reelmill.sources.items import Items
+from reelmill.storage.remote import is_remote
+from reelmill.store.failures import Failure, read_failure
+from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
-from reelmill.utils.files import json_digest
+from reelmill.utils.ahead import in_threads
+from reelmill.utils.digests import ContentSet, as_content, as_digests, leading_numbers
+from reelmill.utils.files import json_digest, threads_for
 from reelmill.workspace.keys import Recipes
 from reelmill.workspace.review import Review, describe_outdated
 from reelmill.workspace.samples import Collection, Collections
 from reelmill.workspace.usage import record_usage
+
+SAMPLED_CONTENTS = 500
+MIN_SAMPLES_TO_PACK = 10_000
 
 
 @dataclass
@@ -35,7 +45,8 @@ class Plan:
     # These are by stage name. Samples count as "cached", "to do" or "failed", and cached ones may also be "absent".
     stages: dict[str, ResolvedStage] = field(default_factory=dict)
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    cached_contents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # Hashes are in no order, so the lowest of them are a fair sample.
+    some_cached_contents: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # Stage name -> why a report leaves it out.
     left_out: dict[str, str] = field(default_factory=dict)
     # Id -> the name of the sample's first file.
@@ -47,7 +58,7 @@ class Plan:
     outdated: dict[str, str] = field(default_factory=dict)
     # Those whose files are not at hand to tell.
     unchecked_ids: set[str] = field(default_factory=set)
-    is_shard: bool = False
+    shards: int = 0
 
     @property
     def keys(self) -> dict[str, str]:
@@ -75,8 +86,15 @@ class Plan:
         return run.model_copy(update={"device": "cpu"}) if is_light and run.device == "auto" else run
 
     @property
-    def cached_ids(self) -> set[str]:
-        return self.samples.keys() - self.pending_ids - self.failed.keys()
+    def cached_count(self) -> int:
+        return len(self.samples) - len(self.pending_ids | self.failed.keys())
+
+    @property
+    def is_packed_as_it_goes(self) -> bool:
+        """A bucket has no quota of files, and packing there would take three more requests for each."""
+        if self.config.run.pack is not None:
+            return self.config.run.pack
+        return len(self.samples) * max(self.shards, 1) >= MIN_SAMPLES_TO_PACK and not is_remote(self.store.root)
 
     def notes(self) -> list[str]:
         notes = [f"Left out {name}. {reason}" for name, reason in self.left_out.items()]
@@ -107,7 +125,7 @@ class Plan:
         for job in self.jobs:
             for name in job.stored(self.stages):
                 contents[name].add(job.item.content)
-        if self.is_shard and any(self.review.notes(name).is_packed for name in contents):
+        if self.shards and any(self.review.notes(name).is_packed for name in contents):
             raise UserError(
                 "Outdated streams lie in packs, which shards cannot change side by side. Start `reelmill run` once "
                 "without --shard. You may stop it as soon as it is computing."
@@ -161,7 +179,7 @@ def make_plan(
     """Plan the named stages, or else all stored ones. A report leaves out those whose weights cannot be identified."""
     store = Store(config.store)
     recipes = Recipes(config, StageManifest(store, config.folder))
-    plan = Plan(config, store, recipes, Review(config, recipes), is_shard=shard is not None)
+    plan = Plan(config, store, recipes, Review(config, recipes), shards=shard.total if shard else 0)
     collections = Collections(config, retry_failed)
     wanted = _wanted(config, names)
     needed = needed_for(wanted, config.stages)
@@ -201,40 +219,41 @@ def _wanted(config: Config, names: Sequence[str]) -> list[str]:
 def _plan_catalog(
     plan: Plan, catalog: Catalog, stages: list[ResolvedStage], wanted: set[str], retry_failed: bool
 ) -> None:
-    names = {sample_id: item.name for sample_id, item in catalog.items.items()}
-    plan.samples = {sample_id: sample_id for sample_id in catalog.unreadable} | names | plan.samples
+    items = catalog.items
+    names = dict(zip(items.ids, items.names, strict=True))
+    names.update({sample_id: sample_id for sample_id in catalog.unreadable} | plan.samples)
+    plan.samples = names
     plan.failed |= catalog.unreadable
     outdated = _outdated(plan, catalog, stages)
-    contents = {}
-    failed = {}
+    is_cached = {}
+    failures = {}
     for stage in stages:
-        stored, absent = plan.store.contents(stage.key)
-        stale = outdated[stage.key].keys()
-        contents[stage.key] = Contents(stored - stale, absent - stale)
-        failed[stage.key] = plan.store.failed_contents(stage.key) - stale
+        stale = ContentSet(as_digests(outdated[stage.key]))
+        is_cached[stage.name] = _count_cached(plan, stage, items, stale)
+        failures[stage.name] = _failures(plan, stage, items.digests[~is_cached[stage.name]], stale)
         plan.counts[stage.name]["failed"] += len(catalog.unreadable)
-    ids_by_content: dict[str, list[str]] = {}
-    for sample_id, item in catalog.items.items():
-        ids_by_content.setdefault(item.content, []).append(sample_id)
+    is_lacking = np.zeros(len(items), bool)
+    for name in wanted & is_cached.keys():
+        is_lacking |= ~is_cached[name]
+    rows_by_content: dict[str, list[int]] = {}
+    for row in np.flatnonzero(is_lacking).tolist():
+        rows_by_content.setdefault(as_content(items.digests[row]), []).append(row)
 
     setting = plan.setting
     inputs_of = {stage.name: stage.all_inputs for stage in stages}
-    for content, ids in ids_by_content.items():
+    for content, rows in rows_by_content.items():
+        ids = [items.ids[row] for row in rows]
         # Walk back from the wanted stages to what is stored.
         to_compute: list[str] = []
         inputs: set[str] = set()
         for stage in reversed(stages):
-            counts = plan.counts[stage.name]
-            is_absent = content in contents[stage.key].absent
-            if is_absent or content in contents[stage.key].stored:
-                counts["cached"] += len(ids)
-                counts["absent"] += len(ids) * is_absent
-                plan.cached_contents[stage.name].add(content)
+            if is_cached[stage.name][rows[0]]:
                 continue
+            counts = plan.counts[stage.name]
             is_input = stage.name in inputs
             if not is_input and stage.name not in wanted:
                 continue
-            failure = read_failure(plan.store, stage.key, content) if content in failed[stage.key] else None
+            failure = failures[stage.name].get(content)
             if failure and failure.is_lasting and failure.setting in (None, setting) and not (retry_failed or is_input):
                 plan.failed.update(dict.fromkeys(ids, failure.reason))
                 counts["failed"] += len(ids)
@@ -247,7 +266,33 @@ def _plan_catalog(
             to_compute.append(stage.name)
             inputs.update(inputs_of[stage.name])
         if to_compute:
-            plan.jobs.append(Job(tuple(ids), catalog.items[ids[0]], tuple(reversed(to_compute))))
+            plan.jobs.append(Job(tuple(ids), items.at(rows[0]), tuple(reversed(to_compute))))
+
+
+def _count_cached(plan: Plan, stage: ResolvedStage, items: Items, stale: ContentSet) -> np.ndarray:
+    """(samples,) bool: which have the stage's stream, or are known to have none."""
+    if not stage.is_stored and not plan.store.stage_folder(stage.key).is_dir():
+        return np.zeros(len(items), bool)
+    stored, absent = plan.store.contents(stage.key)
+    is_current = ~stale.holds(items.digests)
+    is_absent = absent.holds(items.digests) & is_current
+    is_cached = (stored.holds(items.digests) & is_current) | is_absent
+    plan.counts[stage.name]["cached"] += int(is_cached.sum())
+    plan.counts[stage.name]["absent"] += int(is_absent.sum())
+    rows = np.flatnonzero(is_cached)
+    lowest = rows[np.argsort(leading_numbers(items.digests)[rows])[:SAMPLED_CONTENTS]]
+    plan.some_cached_contents[stage.name] = list(ContentSet(items.digests[lowest]))
+    return is_cached
+
+
+def _failures(plan: Plan, stage: ResolvedStage, lacking: np.ndarray, stale: ContentSet) -> dict[str, Failure | None]:
+    """By content."""
+    if not stage.is_stored or not len(lacking):
+        return {}
+    is_failed = plan.store.failed_contents(stage.key).holds(lacking) & ~stale.holds(lacking)
+    contents = list(ContentSet(lacking[is_failed]))
+    read = partial(read_failure, plan.store, stage.key)
+    return dict(zip(contents, in_threads(read, contents, threads_for([plan.store.root])), strict=True))
 
 
 def _outdated(plan: Plan, catalog: Catalog, stages: list[ResolvedStage]) -> dict[str, dict[str, str]]:

@@ -1,30 +1,37 @@
 """Carrying out a plan: in this process, on a private Ray, or on a cluster."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from importlib.metadata import version
-from operator import attrgetter
 from pathlib import Path
 
-from reelmill.errors import UserError, count
-from reelmill.executors.cluster import Cluster, connected
+from reelmill.errors import MachineError, StorageError, UserError, count
+from reelmill.executors.cluster import Cluster, check_one_place, connected
 from reelmill.executors.node_check import NodeCheck, with_sizes
 from reelmill.executors.pools import Pool, ThisMachine
 from reelmill.executors.private_ray import private_ray
 from reelmill.executors.resources import allocate
 from reelmill.executors.supervisor import BRIEF_SECONDS, Supervisor
 from reelmill.executors.worker_handle import Lost
+from reelmill.extraction.bundle_worker import BundleWorker
+from reelmill.extraction.bundles import Bundle, Bundler
 from reelmill.extraction.jobs import Job, JobResult, ResolvedStage, model_bytes
+from reelmill.extraction.packing import Packer
 from reelmill.extraction.plan import Plan
 from reelmill.extraction.recorder import RunRecorder, RunResult
 from reelmill.extraction.schedule import Schedule
+from reelmill.extraction.shipping import ship_weights
 from reelmill.extraction.staging import Stager, is_packed
-from reelmill.extraction.worker import Worker
 from reelmill.operators import Device
 from reelmill.plugins import plugin_of
+from reelmill.sources.fetching import is_to_fetch
+from reelmill.storage.remote import is_remote
+from reelmill.storage.s3 import S3Path
+from reelmill.storage.scratch import own_scratch
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased, remove_dead_runs
 from reelmill.utils.progress import progress_bar, say
@@ -35,9 +42,8 @@ CHECKED_FILES = 20
 
 
 def run_plan(plan: Plan, inline: bool = False, address: str | None = None) -> RunResult:
-    if inline and address:
-        raise UserError("--inline works in this process, and --address on a cluster. Give one of them.")
-    result = RunResult(0, len(plan.cached_ids), dict(plan.failed))
+    check_one_place(inline, address)
+    result = RunResult(0, plan.cached_count, dict(plan.failed))
     stages = plan.ready_stages()
     plan.remember()
     remove_dead_runs(plan.store, plan.config.scratch)
@@ -60,7 +66,8 @@ def _compute(
     sizes = [job.item.stamp.size_bytes for job in plan.jobs]
     store = stack.enter_context(leased(plan.store, plan.keys.values()))
     scratch = stack.enter_context(_scratch_folder(plan, store))
-    make_worker = partial(Worker, stages, store, segment_rows=settings.segment_frames)
+    stack.callback(_flush_log, recorder)
+    bucket_folder = store.temp_folder if address and isinstance(store.temp_folder, S3Path) else None
 
     def announce(means: str) -> None:
         recorder.log.write(opening := f"Computing {count(len(plan.pending_ids), 'sample')} {means}.")
@@ -80,37 +87,66 @@ def _compute(
     def devices() -> list[Device]:
         return [spec.device for spec in pool.specs()] if pool else [allocation.device]
 
+    shipments = ship_weights(stages, bucket_folder) if bucket_folder else {}
+    make_worker = partial(BundleWorker, stages, store, settings.segment_frames, plan.config.scratch, shipments)
     packed = [job for job in plan.jobs if is_packed(job, stages)]
-    stager = Stager(packed, Path(scratch), settings.scratch_gigabytes * 1e9)
+    stager = Stager(packed, Path(scratch), settings.scratch_gigabytes * 1e9, bucket_folder)
     stack.enter_context(closing(stager))
     loose = [job for job in plan.jobs if not is_packed(job, stages)]
     schedule = Schedule(loose, stager, stages, settings.segment_frames, devices, sum(sizes))
+    has_delays = is_remote(store.root) or any(is_to_fetch(job.item) for job in plan.jobs)
+    bundler = Bundler(schedule, lambda: len(devices()), has_delays)
     if pool:
-        needs = attrgetter("stages", "is_join")
-        results = Supervisor(pool, make_worker, settings.stall_seconds, needs, store.temp_folder, _may_be_node).run(
-            schedule
+        reports = None if bucket_folder else Path(scratch) if is_remote(store.root) else store.temp_folder
+        supervisor = Supervisor(
+            pool, make_worker, settings.stall_seconds, Bundle.needs, reports, _may_be_node, Bundle.has_several
         )
+        results = supervisor.run(bundler)
     else:
-        results = _inline(schedule, make_worker, allocation.device)
+        results = _inline(bundler, make_worker, allocation.device)
+    packer = stack.enter_context(closing(Packer(store))) if plan.is_packed_as_it_goes else None
     advance = stack.enter_context(progress_bar(sizes))
-    for job, result in results:
-        if file := schedule.finish(job, recorder.result_of(job, result) if isinstance(result, Lost) else result):
+    for job, result in _by_job(results, bundler, recorder):
+        if file := schedule.finish(job, result):
             recorder.record(file)
             advance(job.item.stamp.size_bytes)
+            if packer:
+                packer.add([stages[name].key for name in file.job.stored(stages)], job.item.content)
+    if packer:
+        packer.finish()
     recorder.close()
 
 
-def _may_be_node(result: JobResult) -> bool:
-    return any(not failure.is_lasting for failure in result.failures.values())
+def _flush_log(recorder: RunRecorder) -> None:
+    # It must not hide why the run stopped, nor wait again for a server that is down.
+    if not isinstance(sys.exception(), StorageError):
+        with suppress(MachineError):
+            recorder.log.flush()
+
+
+def _by_job(
+    results: Iterator[tuple[Bundle, list[JobResult] | Lost]], bundler: Bundler, recorder: RunRecorder
+) -> Iterator[tuple[Job, JobResult]]:
+    for bundle, outcome in results:
+        if not isinstance(outcome, Lost):
+            yield from zip(bundle.jobs, outcome, strict=True)
+        elif bundle.has_several():
+            bundler.take_apart(bundle)
+        else:
+            yield bundle.jobs[0], recorder.result_of(bundle.jobs[0], outcome)
+
+
+def _may_be_node(results: list[JobResult]) -> bool:
+    return all(any(not failure.is_lasting for failure in result.failures.values()) for result in results)
 
 
 def _inline(
-    schedule: Schedule, make_worker: Callable[[Device], Worker], device: Device
-) -> Iterator[tuple[Job, JobResult]]:
+    bundler: Bundler, make_worker: Callable[[Device], BundleWorker], device: Device
+) -> Iterator[tuple[Bundle, list[JobResult]]]:
     worker = make_worker(device)
-    while schedule.waiting():
-        if job := schedule.take(device):
-            yield job, worker.run(job)
+    while bundler.waiting():
+        if bundle := bundler.take(device):
+            yield bundle, worker.run(bundle)
         else:
             time.sleep(BRIEF_SECONDS / 10)
 
@@ -118,7 +154,7 @@ def _inline(
 def _scratch_folder(plan: Plan, store: Store) -> tempfile.TemporaryDirectory[str]:
     """Only its owner can read it, because the archives may be encrypted."""
     assert store.temp_folder
-    parent = plan.config.scratch or store.temp_folder
+    parent = plan.config.scratch or (own_scratch() if is_remote(store.root) else store.temp_folder)
     try:
         return tempfile.TemporaryDirectory(prefix=f"{store.temp_folder.name}-", dir=parent, ignore_cleanup_errors=True)
     except OSError as error:
@@ -126,12 +162,12 @@ def _scratch_folder(plan: Plan, store: Store) -> tempfile.TemporaryDirectory[str
 
 
 def _node_check(plan: Plan, stages: dict[str, ResolvedStage], store: Store, scratch: str) -> NodeCheck:
-    files = sorted(
-        {job.item.path for job in plan.jobs if job.item.path and not job.item.packed and job.reads_source(stages)}
-    )
+    files = [job.item.path for job in plan.jobs if job.item.path and not job.item.packed and job.reads_source(stages)]
     weights = [path for stage in stages.values() for path in stage.weights.values()]
     operators = tuple(stage.op for stage in stages.values() if not plugin_of(stage.operator))
     assert store.temp_folder
-    paths = [*files[:: len(files) // CHECKED_FILES + 1], *weights]
-    paths += [Path(scratch)] if any(is_packed(job, stages) for job in plan.jobs) else []
+    paths = files[:: len(files) // CHECKED_FILES + 1]
+    # With a bucket, weights and unpacked files go through that.
+    if not is_remote(store.root):
+        paths += [*weights, *([Path(scratch)] if any(is_packed(job, stages) for job in plan.jobs) else [])]
     return NodeCheck(store.temp_folder, with_sizes(paths), operators, version("reelmill"))

@@ -7,18 +7,22 @@ from datetime import UTC, datetime
 from reelmill.extraction.jobs import Costs
 from reelmill.store.layout import Store
 from reelmill.utils.files import read_json, write_json
+from reelmill.utils.growing import GrowingFile
 
 
 class RunLog:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.path = store.logs / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}.log"
+        self._file = GrowingFile(self.path)
 
     def write(self, line: str) -> None:
         with self._store.writing():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}\n")
+            self._file.add(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}\n")
+
+    def flush(self) -> None:
+        with self._store.writing():
+            self._file.flush()
 
     def summarise(self, costs: Costs) -> None:
         with self._store.writing():

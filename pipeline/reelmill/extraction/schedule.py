@@ -61,6 +61,9 @@ class Schedule:
                 return None
             self._begin_next(FileState(job, job.stored(self._stages)))
 
+    def is_for_gpus(self, job: Job) -> bool:
+        return self._has_network(job) and self._is_mixed()
+
     def finish(self, job: Job, result: JobResult) -> FileState | None:
         """The file's state, if this was its last job."""
         file = self._files.pop(job)
@@ -106,8 +109,10 @@ class Schedule:
     def _add(self, file: FileState, job: Job) -> None:
         self._files[job] = file
         file.unfinished_jobs += 1
-        has_network = not job.is_join and any(self._stages[name].weights for name in job.stages)
-        (self._for_gpus if has_network else self._for_anyone).append(job)
+        (self._for_gpus if self._has_network(job) else self._for_anyone).append(job)
+
+    def _has_network(self, job: Job) -> bool:
+        return not job.is_join and any(self._stages[name].weights for name in job.stages)
 
     def _needs_network(self, job: Job, name: str) -> bool:
         return any(self._stages[each].weights for each in job.chain(name, self._stages) if each in job.stages)

@@ -14,7 +14,7 @@ from reelmill.store.segment_files import SegmentFiles
 from reelmill.store.stream_file import open_stream
 from reelmill.windows import Window
 
-# Each job decodes from the start of the file, so more of them would mostly repeat that.
+# Each job reads the file from its start, and may have to decode it from there. More would mostly repeat that.
 MAX_JOBS_A_FILE = 16
 # A broken header may state years.
 MAX_ROWS = 10**7

@@ -3,8 +3,11 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from reelmill.errors import UserError
 from reelmill.sources.catalog import Catalog
+from reelmill.utils.digests import leading_numbers
 
 
 class Shard(NamedTuple):
@@ -22,9 +25,14 @@ class Shard(NamedTuple):
 
     def of(self, catalog: Catalog) -> Catalog:
         """It depends on the files alone, never on what is stored, so shards agree whenever they start."""
-        owners = {item.content: int(item.content[:12], 16) % self.total for item in catalog.items.values()}
+        items = catalog.items
+        owners = (leading_numbers(items.digests) >> np.uint64(16)) % np.uint64(self.total)
         # An archive may be readable only from its start, so each shard gets neighbours, in as few archives as possible.
-        packed = sorted((i.packed.archive.parts, i.packed.place, i.content) for i in catalog.items.values() if i.packed)
-        owners |= {content: index * self.total // len(packed) for index, (*_, content) in enumerate(packed)}
-        items = {key: item for key, item in catalog.items.items() if owners[item.content] == self.number}
-        return Catalog(items, catalog.unreadable if self.number == 0 else {})
+        places = [(f.packed.archive.parts, f.packed.place, row) for row, f in enumerate(items.files or ()) if f.packed]
+        if places:
+            packed = {
+                items.at(row).content: n * self.total // len(places) for n, (*_, row) in enumerate(sorted(places))
+            }
+            owners = np.array([packed.get(item.content, own) for item, own in zip(items.values(), owners, strict=True)])
+        rows = np.flatnonzero(owners == self.number).tolist()
+        return Catalog(items.only(rows), catalog.unreadable if self.number == 0 else {})

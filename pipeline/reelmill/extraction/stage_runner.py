@@ -14,6 +14,7 @@ from reelmill.errors import (
     DamagedStreamError,
     SampleError,
     SourceChangedError,
+    StorageError,
     UnreadableStreamError,
     UserError,
 )
@@ -162,7 +163,7 @@ class StageRunner:
             }
             with self._clock(), context.store.writing():
                 context.result.costs.stored_bytes[self._stage.name] += self._writer.commit(
-                    self._stage.recipe, provenance
+                    self._stage.recipe, provenance, context.store.publish
                 )
         for consumer in self._consumers:
             consumer._receive(None)
@@ -208,6 +209,8 @@ class StageRunner:
         try:
             with blaming_a_broken_gpu(self._context.device):
                 yield
+        except StorageError:
+            raise
         except AbsentError as absence:
             self._cut_short(absence)
         except (SampleError, DamagedStreamError, UnreadableStreamError, SourceChangedError, OSError) as error:

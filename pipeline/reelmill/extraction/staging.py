@@ -9,6 +9,8 @@ from pathlib import Path
 
 from reelmill.extraction.jobs import Job, ResolvedStage
 from reelmill.sources.unpacking import archive_order, unpacked_items
+from reelmill.storage.s3 import S3Path
+from reelmill.utils.files import publish
 
 MIN_FILES = 8
 FILES_A_WORKER = 3
@@ -35,7 +37,9 @@ class _StoppedError(Exception):
 class Stager:
     """Unpacks in a thread. A file larger than the whole allowance waits until it is alone."""
 
-    def __init__(self, jobs: list[Job], folder: Path, most_bytes: float) -> None:
+    def __init__(self, jobs: list[Job], folder: Path, most_bytes: float, shared_folder: S3Path | None = None) -> None:
+        """Nodes that cannot see `folder` get the files through a `shared_folder`."""
+        self._shared_folder = shared_folder
         self.left = len(jobs)
         self._most_bytes = most_bytes
         self._most_files = MIN_FILES
@@ -76,12 +80,20 @@ class Stager:
         try:
             with suppress(_StoppedError):
                 for job in unpacked(jobs, folder, self._wait_for_room):
+                    job = self._shared(job)
                     with self._changed:
                         if job.item.path and not job.item.packed:
                             self._held[job.item.path] = job.item.stamp.size_bytes
                         self._ready.append(job)
         except Exception as error:
             self._ready.append(error)
+
+    def _shared(self, job: Job) -> Job:
+        if not self._shared_folder or not job.item.path or job.item.packed:
+            return job
+        copy = self._shared_folder / job.item.path.name
+        publish(job.item.path, copy)
+        return replace(job, item=job.item._replace(path=copy))
 
     def _wait_for_room(self, size_bytes: int) -> None:
         def has_room() -> bool:

@@ -53,7 +53,7 @@ class Summary:
                 stage.is_stored,
                 *(plan.counts[name][state] for state in ("cached", "to do", "failed", "absent")),
             )
-        counts = len(plan.samples), len(plan.cached_ids), len(plan.pending_ids)
+        counts = len(plan.samples), plan.cached_count, len(plan.pending_ids)
         return cls(*counts, plan.retrying | plan.failed, counts_by_stage, plan.notes(), plan.outdated)
 
     def add_outlook(self, plan: Plan) -> None:
@@ -73,7 +73,7 @@ class Summary:
         self.notes += column_notes(plan)
         self.last_run = latest_costs(plan.store)
         for name, key in plan.keys.items():
-            if share := coverage(plan.store, key, plan.cached_contents[name]):
+            if share := coverage(plan.store, key, plan.some_cached_contents[name]):
                 self.coverage[name] = share
 
 
@@ -82,7 +82,7 @@ def column_notes(plan: Plan) -> list[str]:
     notes = []
     for name, stage in plan.stages.items():
         computed = (job.item.content for job in plan.jobs if name in job.stages)
-        content = next(computed, None) or min(plan.cached_contents[name], default=None)
+        content = next(computed, None) or min(plan.some_cached_contents[name], default=None)
         if stage.input or not content or not plan.store.has_stream(stage.key, content):
             continue
         with suppress(UserError):

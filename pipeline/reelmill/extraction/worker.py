@@ -14,7 +14,8 @@ from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
 from reelmill.extraction.segments import find_segmentation, first_rows
 from reelmill.extraction.stage_runner import JobContext, StageRunner
 from reelmill.operators import Compute, Device, KeyedSource, Read, Source, Transform
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
+from reelmill.storage.remote import is_remote
 from reelmill.store.failures import Failure
 from reelmill.store.layout import Store
 from reelmill.store.segment_files import SegmentFiles
@@ -67,6 +68,15 @@ class Worker:
 
         `reads` take the place of some sources' own.
         """
+        return self.compute(self.lacking(job), limit_seconds, reads)
+
+    def lacking(self, job: Job) -> Job:
+        """Another run, or an earlier attempt, may have done some of it since the plan was made."""
+        if job.segments or job.is_join:
+            return job
+        return job.only([name for name in job.stored(self._stages) if not self._is_loose(job, name)], self._stages)
+
+    def compute(self, job: Job, limit_seconds: float = np.inf, reads: Mapping[str, Read] | None = None) -> JobResult:
         self.prepare(job)
         result = self._next_result
         self._next_result = JobResult()
@@ -74,8 +84,6 @@ class Worker:
             self._join(job, result)
             return result
         if not job.segments:
-            # Another run, or an earlier attempt, may have done some of it since the plan was made.
-            job = job.only([name for name in job.stored(self._stages) if not self._is_loose(job, name)], self._stages)
             # Whatever is wrong with the file will be met again, and recorded, when it is read.
             with suppress(SampleError, UserError, OSError):
                 if self._segment_rows:
@@ -83,7 +91,8 @@ class Worker:
         if not result.segmentation:
             for root in dict.fromkeys(job.chain(name, self._stages)[-1] for name in job.stages):
                 self._drive(job, root, result, limit_seconds, (reads or {}).get(root))
-            if not job.segments:
+            # A bucket would charge a request for each look, so there `gc` does this.
+            if not job.segments and not is_remote(self._store.root):
                 self._remove_spare_segments(job)
         return result
 
@@ -96,7 +105,7 @@ class Worker:
 
     def _is_loose(self, job: Job, name: str) -> bool:
         """Packs are left out, because their indexes would cost every worker memory."""
-        return self._store.stream(self._stages[name].key, job.item.content).exists()
+        return self._store.stream(self._stages[name].key, job.item.content).is_file()
 
     def _is_done(self, job: Job, name: str) -> bool:
         return self._store.is_done(self._stages[name].key, job.item.content)
@@ -157,7 +166,7 @@ class Worker:
     def _open_stored(self, item: Item, name: str) -> Stream:
         place = self._stages[name].key, item.content
         store = self._output if self._output is not self._store and self._output.is_done(*place) else self._store
-        if absence := store.read_absence(*place):
+        if not store.has_stream(*place) and (absence := store.read_absence(*place)):
             raise AbsentError(absence["reason"])
         return open_stream(store.stream(*place))
 
@@ -172,6 +181,9 @@ class Worker:
         source = self._stages[name].operator
         assert isinstance(source, Source)
         assert item.path
+        if first_row and (skipping := source.starting_at(first_row, self._device)):
+            read = skipping
+            first_row = 0
         if item.content in self._stages[name].durations:
             facts["duration_seconds"] = self._stages[name].durations[item.content]
         try:

@@ -16,7 +16,7 @@ from reelmill.labels.reading import Reading
 from reelmill.labels.spans import as_segment_samples
 from reelmill.labels.splits import check_splits
 from reelmill.sources.lookup import SampleLookup
-from reelmill.utils.files import user_path
+from reelmill.utils.files import user_place
 from reelmill.utils.split_names import split_among_words, split_in_name
 
 # Each has `recognises(path)` and `read(path)`. The first that recognises a path reads it. Any other file is a table.
@@ -106,7 +106,7 @@ def official_splits(sources: Sequence[str], folder: Path) -> dict[str, tuple[str
         # Reading it says what is wrong.
         with suppress(OSError):
             for each in SPLIT_FORMATS:
-                lists |= lists_by_number(folder / user_path(source), each.LIST_NAME)
+                lists |= lists_by_number(folder / user_place(source), each.LIST_NAME)
         if not lists:
             return {"": tuple(sources)}
         found |= lists
@@ -148,7 +148,7 @@ def _read_ntu(sources: Sequence[str], folder: Path, sample_ids: Iterable[str], r
     missing: set[str] = set()
     others = []
     for source in sources[1:]:
-        names = ntu.missing_names(folder / user_path(source))
+        names = ntu.missing_names(folder / user_place(source))
         missing |= names
         if not names:
             others.append(source)
@@ -169,7 +169,7 @@ def _read_files(sources: Sequence[str], folder: Path, reading: Reading) -> list[
 
 
 def _read_file(source: str, folder: Path, reading: Reading) -> list[Entry]:
-    path = folder / user_path(source)
+    path = folder / user_place(source)
     if source.casefold() in ntu.PROTOCOLS:
         raise UserError(f'The protocol "{source}" should come first in `labels`. Move it.')
     if not path.exists() and source.casefold().startswith("ntu") and not path.suffix:

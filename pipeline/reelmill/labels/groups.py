@@ -7,7 +7,7 @@ import numpy as np
 
 from reelmill.errors import listing
 from reelmill.labels.entry import Entry
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
 
 # Content that more samples share than both of these is a placeholder, such as zeros for no sound, and not a copy.
 MAX_COPIES = 10

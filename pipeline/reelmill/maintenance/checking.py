@@ -1,35 +1,31 @@
 """Listing a stage's files, and reading one through its checksums."""
 
 import json
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
-from reelmill.errors import DamagedStreamError
-from reelmill.store.layout import FILE_NAME
-from reelmill.store.packs import Entry
+from reelmill.errors import DamagedStreamError, StorageError
+from reelmill.storage.cache import open_stored
+from reelmill.store.pack_files import Entry
+from reelmill.store.pack_tables import FILE_NAME
 from reelmill.store.stream_file import open_hdf5
-from reelmill.utils.files import names_in
+from reelmill.utils.files import files_below
 
 BLOCK_CHUNKS = 64
 
 
 def loose_files(folder: Path) -> list[Path]:
     """Those that reelmill made in a stage's folder of streams or of failures."""
-    groups = [folder / name for name in sorted(names_in(folder)) if len(name) == 2 and (folder / name).is_dir()]
-    files = []
-    for group in groups:
-        if group.is_symlink():
-            continue
-        for name in sorted(names_in(group)):
-            if FILE_NAME.fullmatch(name) and name.startswith(group.name):
-                files.append(group / name)
-    return files
+    files = (path for path in files_below(folder) if FILE_NAME.fullmatch(path.name))
+    own = [path for path in files if str(path) == f"{folder}/{path.name[:2]}/{path.name}"]
+    return sorted(own, key=attrgetter("name"))
 
 
 def damage_in(file: Path | Entry) -> str | None:
     """What is wrong with it. A file that has just been packed or joined is gone, and not damaged."""
     try:
-        with file.open("rb") if isinstance(file, Path) else file.open() as raw:
+        with open_stored(file) if isinstance(file, Path) else file.open() as raw:
             if file.name.endswith(".json"):
                 json.load(raw)
             else:
@@ -39,7 +35,7 @@ def damage_in(file: Path | Entry) -> str | None:
     except DamagedStreamError as error:
         return str(error.args[1])
     except (ValueError, OSError) as error:
-        if getattr(error, "errno", None):
+        if getattr(error, "errno", None) or isinstance(error, StorageError):
             raise
         return str(error)
     return None

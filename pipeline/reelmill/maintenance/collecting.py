@@ -1,6 +1,6 @@
 """Finding what a store no longer needs. Only files with reelmill's own names, in its own places, ever count."""
 
-import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,16 +10,21 @@ from pathlib import Path
 from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.maintenance.checking import loose_files
-from reelmill.maintenance.users import forgotten_usages, users_by_key
-from reelmill.store.layout import DAMAGED, DIGEST, FILE_NAME, OUTDATED, Store
+from reelmill.maintenance.users import forgotten_usages, models_in_use, users_by_key
+from reelmill.store.layout import DAMAGED, DIGEST, OUTDATED, Store
 from reelmill.store.leases import leases, remove_dead_runs
-from reelmill.store.packs import PACK_NAME, packs_in
+from reelmill.store.manifests import superseded_manifests
+from reelmill.store.pack_files import PACK_NAME, packs_in
+from reelmill.store.pack_tables import FILE_NAME
 from reelmill.store.segment_files import SEGMENT_NAME
 from reelmill.store.stream_file import open_stream
-from reelmill.utils.files import TEMPORARY_NAME, names_in, remove_if_empty
+from reelmill.train.saved.folder import RECORD, is_saved
+from reelmill.utils.files import TEMPORARY_NAME, files_below, names_in, remove_files, remove_if_empty
 
 # Commands that hold no lease also write a small file now and then.
 MIN_TEMPORARY_SECONDS = 60
+MODEL_FOLDER = re.compile(r".+-[0-9a-f]{10}")
+FIT_FILE = re.compile(r"[0-9a-f]{64}\.(safetensors|(\w+\.)?partial)|.+-[0-9a-f]{8}\.csv")
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,10 @@ class Collected:
     deleted: bool = False
 
 
-def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -> Collected:
+def collect(config: Config, delete: bool = False, forget: Sequence[Path] = (), models: bool = False) -> Collected:
     store = Store(config.store)
     result = Collected(deleted=delete)
-    if not store.root.is_dir():
-        raise UserError(f"There is no store {store.root}. Run `reelmill run` first.")
+    store.check_exists()
     # Before their users are looked up, so that a stage that starts meanwhile is not among them.
     keys = store.stage_keys()
     forgotten = forgotten_usages(config, forget)
@@ -58,12 +62,11 @@ def collect(config: Config, delete: bool = False, forget: Sequence[Path] = ()) -
     idle = [key for key in keys if key in users and "a running job" not in users[key]]
     found["segments of finished streams"] = [path for key in idle for path in _parts(store, key, only_finished=True)]
     found["temporary, damaged and outdated files"] = list(_leftovers(store))
+    found["earlier lists of samples"] = superseded_manifests(store)
+    if models:
+        found |= _old_models(store, models_in_use(config, forgotten))
     dead = [lease.folder for lease in leases(store) if not lease.is_alive]
-    unfinished = []
-    for folder in dead:
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                unfinished.append(Path(parent, name))
+    unfinished = [path for folder in dead for path in files_below(folder)]
     for what, paths in (found | {"unfinished files of killed runs": unfinished}).items():
         if paths:
             result.stale.append(Garbage(what, len(paths), sum(map(_size_bytes, paths))))
@@ -93,7 +96,8 @@ def _stage_files(store: Store, key: str) -> list[Path]:
     if folder.is_symlink():
         return []
     failures = loose_files(store.root / "failures" / key)
-    return [*loose_files(folder), *packs_in(folder), *failures, *_parts(store, key, only_finished=False)]
+    notes = (store.manifests / "revisions" / key).glob("[0-9]*-*.json")
+    return [*loose_files(folder), *packs_in(folder), *failures, *notes, *_parts(store, key, only_finished=False)]
 
 
 def _parts(store: Store, key: str, only_finished: bool) -> Iterator[Path]:
@@ -106,15 +110,26 @@ def _parts(store: Store, key: str, only_finished: bool) -> Iterator[Path]:
 def _leftovers(store: Store) -> Iterator[Path]:
     oldest_run = min((lease.started for lease in leases(store) if lease.is_alive), default=time.time())
     for area in ("streams", "parts", "failures", "manifests", "logs", "models"):
-        for parent, _, names in os.walk(store.root / area):
-            for name in names:
-                original = name.removesuffix(DAMAGED).removesuffix(OUTDATED)
-                if original != name and (FILE_NAME.fullmatch(original) or PACK_NAME.fullmatch(original)):
-                    yield Path(parent, name)
-                elif TEMPORARY_NAME.fullmatch(name):
-                    with suppress(FileNotFoundError):
-                        if Path(parent, name).stat().st_mtime < oldest_run - MIN_TEMPORARY_SECONDS:
-                            yield Path(parent, name)
+        for path in files_below(store.root / area):
+            original = path.name.removesuffix(DAMAGED).removesuffix(OUTDATED)
+            if original != path.name and (FILE_NAME.fullmatch(original) or PACK_NAME.fullmatch(original)):
+                yield path
+            elif TEMPORARY_NAME.fullmatch(path.name):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < oldest_run - MIN_TEMPORARY_SECONDS:
+                        yield path
+
+
+def _old_models(store: Store, in_use: set[Path]) -> dict[str, list[Path]]:
+    if any(lease.is_alive for lease in leases(store)):
+        raise UserError("A job is at work in the store, and may need its fits. Use --models when it has ended.")
+    found = {}
+    for folder in (store.models / name for name in sorted(names_in(store.models)) if MODEL_FOLDER.fullmatch(name)):
+        if folder not in in_use and not folder.is_symlink() and is_saved(folder):
+            # The record goes first, so that a half-deleted folder does not pass for a model.
+            found[f"the model {folder.name}"] = sorted(files_below(folder), key=lambda path: path.name != RECORD)
+    cached = (path for folder in (store.fits, store.curves) for path in files_below(folder))
+    return found | {"cached fits and their curves": [path for path in cached if FIT_FILE.fullmatch(path.name)]}
 
 
 def _size_bytes(path: Path) -> int:
@@ -125,7 +140,6 @@ def _size_bytes(path: Path) -> int:
 
 
 def _delete(store: Store, paths: list[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+    remove_files(paths)
     folders = {folder for parent in {path.parent for path in paths} for folder in (parent, parent.parent)}
     remove_if_empty(*sorted(folders - {store.root}, reverse=True))

@@ -10,7 +10,7 @@ from reelmill.config import Config
 from reelmill.errors import UserError
 from reelmill.report import drawing
 from reelmill.report.films import HEIGHT, Span, film, shown_rows
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
 from reelmill.store.stream import Stream
 from reelmill.utils.skeletons import third_value
 from reelmill.workspace.source_rows import source_rows

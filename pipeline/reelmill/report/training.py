@@ -17,7 +17,7 @@ REPORT = "report.html"
 def write_report(config: Config, folder: Path) -> str | None:
     """The page's path, or None in a store that cannot be written."""
     page = folder / REPORT
-    if not page.exists():
+    if not page.is_file():
         saved = SavedExperiment(folder)
         values: dict[str, Any] = dict(task_called(saved.task).report(saved))
         values["tables"] = tables_of(values["record"].result)

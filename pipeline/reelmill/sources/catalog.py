@@ -3,49 +3,49 @@
 import os
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from multiprocessing.pool import ThreadPool
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from reelmill.errors import SampleError, UserError, listing
 from reelmill.sources.archives.archive import Archive
 from reelmill.sources.archives.index import Index, Packed
 from reelmill.sources.archives.walk import unpacked_name
-from reelmill.sources.discovery import Discovery, FoundArchive, FoundFile
+from reelmill.sources.discovery import Discovery, FoundArchive, FoundFile, with_status_asked
 from reelmill.sources.ids import assign_ids
-from reelmill.utils.files import Stamp, file_digest, user_path
+from reelmill.sources.items import Items
+from reelmill.storage.cache import with_own_name
+from reelmill.storage.remote import REQUESTS_AT_ONCE, is_remote
+from reelmill.utils.ahead import in_threads
+from reelmill.utils.digests import DIGEST_BYTES, as_digests
+from reelmill.utils.files import Stamp, file_digest, user_place
 
 HASHING_THREADS = 8
-
-
-class Item(NamedTuple):
-    """One sample's file. `path` is None when it is known only from a manifest."""
-
-    name: str
-    content: str
-    stamp: Stamp
-    path: Path | None = None
-    # Its key, where the file holds many samples.
-    member: str | None = None
-    # Such a file must be copied out before it can be read.
-    packed: Packed | None = None
+UNKNOWN_STAMP = Stamp(-1, -1, -1)
 
 
 @dataclass
 class Catalog:
-    items: dict[str, Item]
+    items: Items
     # Id -> the reason.
     unreadable: dict[str, str] = field(default_factory=dict)
     ignored: Counter[str] = field(default_factory=Counter)
     hashed_bytes: int = 0
 
-    def renamed(self, ids: dict[str, str]) -> "Catalog":
-        items = {ids[own_id]: item for own_id, item in self.items.items()}
-        return Catalog(items, {ids[own_id]: reason for own_id, reason in self.unreadable.items()})
+    def renamed(self, new_ids: dict[str, str]) -> "Catalog":
+        unreadable = {new_ids.get(own_id, own_id): reason for own_id, reason in self.unreadable.items()}
+        return Catalog(self.items.renamed(new_ids), unreadable)
+
+
+class Hashed(NamedTuple):
+    content: str
+    stamp: Stamp
 
 
 class Container(Protocol):
@@ -60,44 +60,63 @@ class Container(Protocol):
 class Scanner:
     discovery: Discovery
     index_of: Callable[[Archive], Index]
-    # A file with this id and stamp need not be hashed again.
-    known: dict[tuple[str, Stamp], str]
+    # A file that has the id and the stamp of one of these need not be hashed again.
+    known: Callable[[], Iterator[Items | None]]
     container: Container | None = None
 
     def __post_init__(self) -> None:
         # Each member of an archive, or the reason why it cannot be read.
-        self._archived: dict[FoundFile, Item | str] = {}
+        self._archived: dict[FoundFile, Hashed | str] = {}
 
     def scan(self, entries: list[str], folder: Path) -> Catalog:
         for entry in entries:
             self._find(entry, folder)
-        catalog = Catalog({}, ignored=self.discovery.ignored)
-        changed = {}
-        results: dict[str, Item | str] = {}
-        for sample_id, file in assign_ids(self.discovery.files).items():
-            if result := self._archived[file] if file.packed else self._remembered(sample_id, file):
-                results[sample_id] = result
-            else:
-                changed[sample_id] = file
-        # Members of one file share its handle.
-        threads = 1 if any(file.member for file in changed.values()) else HASHING_THREADS
-        results.update(zip(changed, _in_threads(self._hashed, list(changed.values()), threads), strict=True))
-        for sample_id, result in sorted(results.items()):
+        ids, files = assign_ids(self.discovery.files)
+        stamps = np.fromiter(chain.from_iterable(map(_stamp_of, files)), np.int64).reshape(-1, 3)
+        items = Items(ids, [file.name for file in files], np.zeros((len(ids), DIGEST_BYTES), np.uint8), stamps, files)
+        catalog = Catalog(items, ignored=self.discovery.ignored)
+        rows = np.flatnonzero(~self._recall(items)).tolist()
+        hashed_bytes = {}
+        results = in_threads(self._hashed, [files[row] for row in rows], self._threads([files[row] for row in rows]))
+        for row, result in zip(rows, results, strict=True):
             if isinstance(result, str):
-                catalog.unreadable[sample_id] = result
-            else:
-                catalog.items[sample_id] = result
-        hashed = (catalog.items[sample_id] for sample_id in changed.keys() & catalog.items.keys())
-        catalog.hashed_bytes = sum({item.path: item.stamp.size_bytes for item in hashed}.values())
+                catalog.unreadable[ids[row]] = result
+                continue
+            items.digests[row] = as_digests([result.content])
+            items.stamps[row] = result.stamp
+            if not files[row].packed:
+                hashed_bytes[files[row].place if files[row].member else row] = result.stamp.size_bytes
+        catalog.hashed_bytes = sum(hashed_bytes.values())
+        if catalog.unreadable:
+            catalog.items = items.only([row for row, each in enumerate(ids) if each not in catalog.unreadable])
         return catalog
+
+    def _recall(self, items: Items) -> np.ndarray:
+        """Fill in the hashes that are known, and say which those are."""
+        is_known = np.zeros(len(items), bool)
+        for earlier in filter(None, self.known()):
+            rows = earlier.rows_of(items.ids)
+            is_same = (rows >= 0) & (earlier.stamps[rows] == items.stamps).all(axis=1)
+            items.digests[is_same] = earlier.digests[rows[is_same]]
+            is_known |= is_same
+            if is_known.all():
+                break
+        return is_known
+
+    def _threads(self, files: list[FoundFile]) -> int:
+        # Members of one file share its handle.
+        if any(file.member for file in files) or all(file.packed for file in files):
+            return 1
+        return REQUESTS_AT_ONCE if any(is_remote(file.place) for file in files) else HASHING_THREADS
 
     def _find(self, entry: str, folder: Path) -> None:
         discovery = self.discovery
-        path = folder / user_path(entry)
+        path = folder / user_place(entry)
         files_before = len(discovery.files)
         archives_before = len(discovery.archives)
+        path = with_status_asked(path)
         try:
-            members = self.container.members(path) if self.container and path.is_file() else None
+            members = self.container.members(with_own_name(path)) if self.container and path.is_file() else None
         except (SampleError, OSError) as error:
             raise UserError(f"{path}: {error}.") from None
         if members is None:
@@ -123,13 +142,17 @@ class Scanner:
         @cache
         def unpacked(name: str, size_bytes: int) -> set[str]:
             paths = namesakes.get((name, size_bytes), ())
-            return {by_stamp.get(Stamp.of(path)) or file_digest(path) for path in paths if os.access(path, os.R_OK)}
+            return {
+                by_stamp.get(Stamp.of(path)) or file_digest(path)
+                for path in paths
+                if is_remote(path) or os.access(path, os.R_OK)
+            }
 
-        indexes = _in_threads(self.index_of, [found.archive for found in archives], HASHING_THREADS)
+        indexes = in_threads(self.index_of, [found.archive for found in archives], HASHING_THREADS)
         for (archive, own_name, source), index in zip(archives, indexes, strict=True):
             path = archive.parts[0]
             stamp = archive.stamp()
-            archived = dict[FoundFile, Item | str]()
+            archived = dict[FoundFile, Hashed | str]()
             renamed = partial(unpacked_name, own_name) if own_name else str
             self.discovery.ignored += index.ignored
             for name, (place, size_bytes, content) in index.members.items():
@@ -137,9 +160,7 @@ class Scanner:
                     self.discovery.ignored["already unpacked"] += 1
                     continue
                 file = FoundFile(path, renamed(name), source, packed=Packed(archive, place))
-                archived[file] = Item(
-                    file.name, content, stamp._replace(size_bytes=size_bytes), path, None, file.packed
-                )
+                archived[file] = Hashed(content, stamp._replace(size_bytes=size_bytes))
             for name, reason in index.damage.items():
                 # A damaged archive keeps its whole name as its id.
                 file = FoundFile(
@@ -151,37 +172,37 @@ class Scanner:
 
     def _contents_by_stamp(self) -> dict[Stamp, str]:
         """Files that were unpacked together may share a stamp, and then it tells nothing."""
-        uses = Counter(stamp for _, stamp in self.known)
-        return {stamp: content for (_, stamp), content in self.known.items() if uses[stamp] == 1}
+        known = {
+            (key, item.stamp): item.content for earlier in filter(None, self.known()) for key, item in earlier.items()
+        }
+        uses = Counter(stamp for _, stamp in known)
+        return {stamp: content for (_, stamp), content in known.items() if uses[stamp] == 1}
 
-    def _remembered(self, sample_id: str, file: FoundFile) -> Item | None:
+    def _hashed(self, file: FoundFile) -> Hashed | str:
+        if file.packed:
+            return self._archived[file]
+        path = file.path
         try:
-            stamp = Stamp.of(file.path)
-            return Item(file.name, self.known[sample_id, stamp], stamp, file.path, file.member)
-        except (OSError, KeyError):
-            return None
-
-    def _hashed(self, file: FoundFile) -> Item | str:
-        try:
-            stamp = Stamp.of(file.path)
-            if not file.path.is_file() and not file.path.is_dir():
-                return f"{file.path} is not a regular file"
+            stamp = Stamp.of(path)
+            if not path.is_file() and not path.is_dir():
+                return f"{path} is not a regular file"
             if self.container and file.member:
-                return Item(
-                    file.name, self.container.member_digest(file.path, file.member), stamp, file.path, file.member
-                )
-            return Item(file.name, file_digest(file.path), stamp, file.path)
+                return Hashed(self.container.member_digest(with_own_name(path), file.member), stamp)
+            return Hashed(file_digest(path), stamp)
         except OSError as error:
-            return f"{file.path} cannot be read: {error.strerror or error}"
+            return f"{path} cannot be read: {error.strerror or error}"
         except SampleError as error:
-            return f"{file.path}: {error}"
+            return f"{path}: {error}"
 
 
-def _in_threads(function: Callable[[Any], Any], arguments: Sequence[Any], threads: int) -> Iterator[Any]:
-    """Unlike an executor's threads, these do not hold up Ctrl-C until a large file is hashed."""
-    if arguments:
-        with ThreadPool(threads) as pool:
-            yield from pool.imap(function, arguments)
+def _stamp_of(file: FoundFile) -> tuple[int, int, int]:
+    try:
+        if file.is_below:
+            status = os.stat(f"{file.place}/{file.name}")  # noqa: PTH116
+            return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return UNKNOWN_STAMP if file.packed else Stamp.of(file.place)
+    except OSError:
+        return UNKNOWN_STAMP
 
 
 def describe_ignored(ignored: Counter[str]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from reelmill.errors import SampleError, listing
+from reelmill.utils.files import names_in
 
 NUMBERED_IMAGE = re.compile(r"(?![.]|flow_|[xy]_)(.*?)(\d+)(\D*\.(?:jpe?g|png|bmp|tiff?|webp|p[gp]m))", re.IGNORECASE)
 
@@ -20,7 +21,7 @@ def image_series(names: Iterable[str]) -> dict[str, list[tuple[int, str]]]:
 
 
 def frames_in(folder: Path) -> list[str]:
-    return [name for files in image_series(os.listdir(folder)).values() for _, name in files]  # noqa: PTH208
+    return [name for files in image_series(names_in(folder)).values() for _, name in files]
 
 
 def numbered_frames(folder: Path) -> list[tuple[int, Path]]:

@@ -9,8 +9,9 @@ from reelmill.sources.lookup import SampleLookup
 
 
 def joined_ids(sources: Iterable[Iterable[str]]) -> list[dict[str, str]]:
-    """For each source, its own ids -> the samples' ids. A sample keeps the id that the first source gives it.
+    """For each source, those of its own ids that change -> the samples' ids.
 
+    A sample keeps the id that the first source gives it.
     Ids join as names do in a look-up, and only one to one: `a1_skeleton` joins `train/a1_color`.
     """
     known: set[str] = set()
@@ -24,6 +25,6 @@ def joined_ids(sources: Iterable[Iterable[str]]) -> list[dict[str, str]]:
                 with suppress(NotFoundError):
                     matches[own_id] = lookup.find(own_id)
         uses = Counter(matches.values())
-        results.append({each: match if (match := matches.get(each)) and uses[match] == 1 else each for each in own})
-        known.update(results[-1].values())
+        results.append({each: match for each, match in matches.items() if match and uses[match] == 1})
+        known |= own - results[-1].keys()
     return results

@@ -11,7 +11,7 @@ from reelmill.sources.archives.archive import Archive, format_of
 from reelmill.sources.archives.index import Packed, blaming
 from reelmill.sources.archives.member import DamagedArchiveError, Member
 from reelmill.sources.archives.walk import Place, Walk
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
 from reelmill.utils.files import Stamp
 
 _numbers = count()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reelmill.errors import UserError
+from reelmill.errors import StorageError, UserError
 from reelmill.store.layout import Store
 from reelmill.utils.files import read_json, write_json
 
@@ -23,5 +23,7 @@ def read_failure(store: Store, key: str, content: str) -> Failure | None:
     """A record that is damaged, or that another run has just removed, counts as none."""
     try:
         return Failure(**read_json(store.failure(key, content)))
+    except StorageError:
+        raise
     except (FileNotFoundError, UserError, TypeError):
         return None

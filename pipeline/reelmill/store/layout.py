@@ -3,20 +3,21 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
-from reelmill.errors import DamagedStreamError, MachineError, UserError
+from reelmill.errors import DamagedStreamError, DeniedError, MachineError, UserError
+from reelmill.storage.cache import local_copy
 from reelmill.store import packs
-from reelmill.utils.files import names_in, write_json
+from reelmill.utils.digests import ContentSet
+from reelmill.utils.files import names_in, publish, write_json
 
 FORMAT_VERSION = 1
 
 DIGEST = re.compile(r"[0-9a-f]{64}")
-FILE_NAME = re.compile(r"[0-9a-f]{64}\.(h5|json)")
 # What a file's name gains when it is set aside.
 DAMAGED = ".damaged"
 OUTDATED = ".outdated"
@@ -35,18 +36,13 @@ class Absence(TypedDict):
     coverage: tuple[int, int] | None
 
 
-class Contents(NamedTuple):
-    """The content hashes of the files that have a stage's stream, and of those that can have none."""
-
-    stored: set[str]
-    absent: set[str]
-
-
 @dataclass(frozen=True)
 class Store:
     root: Path
     # Where unfinished files lie: a run's own folder, so that none outlives it. By default, beside their targets.
     temp_folder: Path | None = None
+    # How a finished stream gets from there to its place.
+    publish: Callable[[Path, Path], None] = publish
 
     def stage_folder(self, key: str) -> Path:
         return self.root / "streams" / key
@@ -81,16 +77,14 @@ class Store:
         except ValueError as error:
             raise DamagedStreamError(self.absence(key, content), error) from None
 
-    def contents(self, key: str) -> Contents:
-        # Loose files first: `pack` deletes them only once their pack can be seen.
-        names = _names_below(self.stage_folder(key)) | packs.packed_names(self.stage_folder(key))
-        return Contents(_stems(names, ".h5"), _stems(names, ".json"))
+    def contents(self, key: str) -> packs.Contents:
+        return packs.contents_of(self.stage_folder(key))
 
     def failure(self, key: str, content: str) -> Path:
         return self.root / f"failures/{key}/{content[:2]}/{content}.json"
 
-    def failed_contents(self, key: str) -> set[str]:
-        return _stems(_names_below(self.root / "failures" / key), ".json")
+    def failed_contents(self, key: str) -> ContentSet:
+        return ContentSet(packs.digests_among(packs.names_below(self.root / "failures" / key), ".json"))
 
     def segments_folder(self, key: str, content: str) -> Path:
         return self.root / f"parts/{key}/{content}"
@@ -107,8 +101,16 @@ class Store:
     def models(self) -> Path:
         return self.root / "models"
 
+    @property
+    def fits(self) -> Path:
+        return self.models / "fits"
+
     def fit(self, digest: str) -> Path:
-        return self.models / "fits" / f"{digest}.safetensors"
+        return self.fits / f"{digest}.safetensors"
+
+    def fit_file(self, digest: str) -> Path:
+        """On a local disk, to be read at once."""
+        return local_copy(self.fit(digest))
 
     @property
     def curves(self) -> Path:
@@ -122,21 +124,19 @@ class Store:
     def runs(self) -> Path:
         return self.root / "runs"
 
+    def check_exists(self) -> None:
+        if not self.root.is_dir():
+            raise UserError(f"There is no store {self.root}. Run `reelmill run` first.")
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Blame the disk for what goes wrong with it."""
         try:
             yield
+        except DeniedError:
+            raise
         except OSError as error:
             raise MachineError(
                 f"The store {self.root} cannot be written: {os.strerror(error.errno) if error.errno else error}. "
                 "Finished work is safe: make room or fix the permissions, and run again."
             ) from None
-
-
-def _names_below(folder: Path) -> set[str]:
-    return {name for _, _, names in os.walk(folder) for name in names}
-
-
-def _stems(names: set[str], suffix: str) -> set[str]:
-    return {name.removesuffix(suffix) for name in names if name.endswith(suffix)}

@@ -2,10 +2,8 @@
 
 import json
 import os
-import platform
 import re
 import secrets
-import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -16,8 +14,11 @@ from typing import NamedTuple
 
 import psutil
 
+from reelmill.errors import StorageError
+from reelmill.storage.remote import is_remote
+from reelmill.storage.scratch import process_table
 from reelmill.store.layout import Store
-from reelmill.utils.files import json_digest, names_in
+from reelmill.utils.files import names_in, remove_tree
 
 RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
 RENEW_SECONDS = 30
@@ -33,35 +34,38 @@ class Lease(NamedTuple):
     started: float
 
 
-def _process_table() -> str:
-    """The same only in processes that are sure to see each other. It hides the host's name: stores get published."""
-    namespace = Path("/proc/self/ns/pid")
-    boot = Path("/proc/sys/kernel/random/boot_id")
-    on_linux = [namespace.stat().st_ino, boot.read_text()] if namespace.exists() and boot.exists() else []
-    return json_digest([platform.node(), os.getuid(), *on_linux])[:16]
-
-
 @contextmanager
 def leased(store: Store, keys: Iterable[str] = ()) -> Iterator[Store]:
     """The store with a temporary folder of its own, which is removed afterwards."""
     folder = store.runs / f"run-{secrets.token_hex(8)}"
     done = threading.Event()
-    holder = {"table": _process_table(), "pid": os.getpid(), "keys": list(keys)}
+    holder = {"table": process_table(), "pid": os.getpid(), "keys": list(keys), "started": time.time()}
+    lease = folder / "lease.json"
 
     def renew() -> None:
         while not done.wait(RENEW_SECONDS):
-            with suppress(OSError):
-                os.utime(folder / "lease.json")
+            with suppress(OSError, StorageError):
+                if is_remote(lease):
+                    lease.write_text(json.dumps(holder))
+                else:
+                    os.utime(lease)
 
     try:
         with store.writing():
             folder.mkdir(parents=True)
-            (folder / "lease.json").write_text(json.dumps(holder | {"started": time.time()}))
+            lease.write_text(json.dumps(holder))
         threading.Thread(target=renew, daemon=True).start()
         yield replace(store, temp_folder=folder)
     finally:
         done.set()
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
+
+
+def check_new_bucket(store: Store) -> None:
+    """A first run would download every video to hash it, and only then find that it may not write."""
+    if is_remote(store.root) and not store.manifests.is_dir():
+        with leased(store):
+            pass
 
 
 def leases(store: Store) -> list[Lease]:
@@ -76,7 +80,7 @@ def remove_dead_runs(store: Store, scratch: Path | None) -> None:
     """A run's folder in `scratch` begins with the name of its own."""
     for lease in (lease for lease in leases(store) if not lease.is_alive):
         for folder in (*(scratch.glob(f"{lease.folder.name}-*") if scratch else ()), lease.folder):
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)
 
 
 def _read(folder: Path) -> Lease:
@@ -87,7 +91,7 @@ def _read(folder: Path) -> Lease:
         # It is starting or ending just now, or was killed then.
         holder = {"table": None, "keys": [], "started": 0}
         renewed = folder.stat().st_mtime
-    if holder["table"] == _process_table():
+    if holder["table"] == process_table():
         is_alive = _is_running(holder["pid"], holder["started"])
     else:
         is_alive = time.time() - renewed < EXPIRY_SECONDS

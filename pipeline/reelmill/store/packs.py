@@ -1,111 +1,94 @@
-"""Packs: uncompressed zip files that hold many of a stage's small files.
+"""Finding a stream's file. Each function takes the path that it has when it is loose, and also looks in the packs."""
 
-Each function takes the path that a file has when it is loose, and finds it there or in a pack.
-"""
-
-import re
-import secrets
-import shutil
-import struct
-from collections.abc import Callable, Iterable
-from functools import cache
+import errno
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, NamedTuple
-from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from reelmill.errors import UnreadableStreamError, raise_disk_fault
-from reelmill.utils.files import atomically, names_in, sync_folder
-from reelmill.utils.spliced import Extent, open_spliced
+import numpy as np
 
-PACK_NAME = re.compile(r"pack-[0-9a-f]{16}\.zip")
-# A zip entry's header ends with the lengths of its name and its extra field.
-HEADER = struct.Struct("<26xHH")
+from reelmill.storage.cache import open_stored
+from reelmill.storage.known import known_files
+from reelmill.storage.remote import is_remote
+from reelmill.store.pack_files import Entry
+from reelmill.store.pack_tables import FILE_NAME, PackTable
+from reelmill.utils.digests import ContentSet, as_digests
+from reelmill.utils.files import files_below
 
-
-class Entry(NamedTuple):
-    pack: Path
-    name: str
-    header_offset: int
-    size_bytes: int
-
-    def open(self) -> IO[bytes]:
-        """Unlike zipfile's own, this file seeks without reading."""
-        with self.pack.open("rb") as file:
-            file.seek(self.header_offset)
-            name_length, extra_length = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
-            if file.read(name_length) != self.name.encode():
-                raise OSError(f"the index of {self.pack.name} is wrong")
-            return open_spliced([Extent(self.pack, file.tell() + extra_length, self.size_bytes)])
+# By stage folder.
+_tables: dict[Path, PackTable] = {}
 
 
-def packs_in(stage_folder: Path) -> list[Path]:
-    return [stage_folder / name for name in sorted(names_in(stage_folder)) if PACK_NAME.fullmatch(name)]
+class Contents(NamedTuple):
+    """The content hashes of the files that have a stage's stream, and of those that can have none."""
+
+    stored: ContentSet
+    absent: ContentSet
 
 
-def read_index(pack: Path) -> dict[str, Entry]:
-    """Empty for a damaged pack."""
-    with pack.open("rb") as file:
-        try:
-            infos = ZipFile(file).infolist()
-        except (BadZipFile, ValueError, NotImplementedError) as error:
-            raise_disk_fault(error)
-            return {}
-    return {i.filename: Entry(pack, i.filename, i.header_offset, i.file_size) for i in infos if i.header_offset >= 0}
+def contents_of(stage_folder: Path) -> Contents:
+    """As of now."""
+    # Loose files first: they are deleted only once their pack can be seen.
+    names = names_below(stage_folder)
+    table = PackTable(stage_folder, _tables.get(stage_folder))
+    if stage_folder in _tables or is_remote(stage_folder):
+        _tables[stage_folder] = table
+    stored = np.concatenate([digests_among(names, ".h5"), table.digests(are_absences=False)])
+    absent = np.concatenate([digests_among(names, ".json"), table.digests(are_absences=True)])
+    return Contents(ContentSet(stored), ContentSet(absent))
 
 
-# Packs never change, and no name is used twice.
-_remembered_index = cache(read_index)
+def names_below(folder: Path) -> list[str]:
+    if not is_remote(folder):
+        return [name for _, _, names in os.walk(folder) for name in names]
+    files = files_below(folder)
+    known_files.replace_below(folder, files)
+    return [file.name for file in files]
 
 
-def indexes(
-    stage_folder: Path, read: Callable[[Path], dict[str, Entry]] = _remembered_index
-) -> dict[Path, dict[str, Entry]]:
-    """A pack that vanishes meanwhile has been merged into a new one, so the folder is listed again."""
-    while True:
-        packs = packs_in(stage_folder)
-        try:
-            return {pack: read(pack) for pack in packs}
-        except OSError as error:
-            if packs == packs_in(stage_folder):
-                raise UnreadableStreamError(f"A pack in {stage_folder} cannot be read: {error.strerror}.") from None
+def digests_among(names: Iterable[str], suffix: str) -> np.ndarray:
+    return as_digests(name[:64] for name in names if name.endswith(suffix) and FILE_NAME.fullmatch(name))
 
 
-def packed_names(stage_folder: Path) -> set[str]:
-    return {name for index in indexes(stage_folder).values() for name in index}
+def locate(path: Path) -> Path | Entry | None:
+    """A bucket is asked only about files that this process has not seen there."""
+    if not is_remote(path):
+        if path.exists():
+            return path
+        entry = _remembered(path)
+        return entry if entry and entry.pack.exists() else _looked_up(path)
+    if known_files.recall(path):
+        return path
+    return _remembered(path) or (path if known_files.status(path) else _looked_up(path))
 
 
-def _packed(path: Path) -> Entry | None:
-    return next((index[path.name] for index in indexes(path.parents[1]).values() if path.name in index), None)
+def _remembered(path: Path) -> Entry | None:
+    table = _tables.get(path.parent.parent)
+    return table.find(path.name) if table else None
+
+
+def _looked_up(path: Path) -> Entry | None:
+    folder = path.parent.parent
+    _tables[folder] = PackTable(folder, _tables.get(folder))
+    return _remembered(path)
 
 
 def exists(path: Path) -> bool:
-    return path.exists() or _packed(path) is not None
+    return locate(path) is not None
 
 
 def open_file(path: Path) -> IO[bytes]:
     """A new pack is in place before what it replaces is deleted, so a second look always finds the file."""
     try:
-        return _open_once(path)
-    except FileNotFoundError:
-        return _open_once(path)
+        return _open(path, locate(path))
+    except FileNotFoundError as error:
+        if error.filename is None:
+            raise
+        return _open(path, _looked_up(path) or locate(path))
 
 
-def _open_once(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except FileNotFoundError:
-        if entry := _packed(path):
-            return entry.open()
-        raise
-
-
-def write_pack(stage_folder: Path, files: Iterable[Path | Entry], temp_folder: Path | None) -> None:
-    with (
-        atomically(stage_folder / f"pack-{secrets.token_hex(8)}.zip", temp_folder) as temporary,
-        ZipFile(temporary, "x") as archive,
-    ):
-        for file in files:
-            source = file.open("rb") if isinstance(file, Path) else file.open()
-            with source, archive.open(ZipInfo(file.name), "w") as target:
-                shutil.copyfileobj(source, target)
-    sync_folder(stage_folder)
+def _open(path: Path, file: Path | Entry | None) -> IO[bytes]:
+    if file is None:
+        raise FileNotFoundError(errno.ENOENT, f"{os.strerror(errno.ENOENT)}: {path}")
+    return file.open() if isinstance(file, Entry) else open_stored(file)

@@ -6,11 +6,12 @@ Each note is a file of its own, and their order does not matter, so runs can sha
 import secrets
 from collections.abc import Collection, Mapping
 
-from reelmill.store import packs
 from reelmill.store.layout import FORMAT_VERSION, OUTDATED, Store, check_format
+from reelmill.store.pack_files import Entry, indexes, read_index
 from reelmill.store.segment_files import SegmentFiles
 from reelmill.store.setting_aside import set_aside
-from reelmill.utils.files import names_in, read_json, write_json
+from reelmill.utils.ahead import in_threads
+from reelmill.utils.files import names_in, read_json, threads_for, write_json
 
 
 class RevisionNotes:
@@ -28,7 +29,7 @@ class RevisionNotes:
         self._is_saved = not revision or self._load()
         if not self._is_saved:
             contents = store.contents(key)
-            found = contents.stored | contents.absent | store.failed_contents(key) | self._unfinished()
+            found = {*contents.stored, *contents.absent, *store.failed_contents(key), *self._unfinished()}
             # A run leaves a note before its first stream. If there is still none, all of these are earlier.
             if not self._load():
                 self._earlier = found
@@ -83,15 +84,14 @@ class RevisionNotes:
     def _unfinished(self) -> set[str]:
         return set(names_in(self._store.root / "parts" / self._key))
 
-    def _packed_entries(self, contents: Collection[str]) -> list[packs.Entry]:
-        indexes = packs.indexes(self._store.stage_folder(self._key)) if contents else {}
-        return [entry for index in indexes.values() for name, entry in index.items() if name.split(".")[0] in contents]
+    def _packed_entries(self, contents: Collection[str]) -> list[Entry]:
+        by_pack = indexes(self._store.stage_folder(self._key), read_index) if contents else {}
+        return [entry for index in by_pack.values() for name, entry in index.items() if name.split(".")[0] in contents]
 
     def _load(self) -> bool:
         """Whether there are any notes."""
         paths = list(self._folder.glob(f"{self._revision}-*.json"))
-        for path in paths:
-            note = read_json(path)
+        for path, note in zip(paths, in_threads(read_json, paths, threads_for(paths)), strict=True):
             check_format(path, note["format_version"])
             self._take(note["earlier"], note["settled"], note["reasons"])
         return bool(paths)

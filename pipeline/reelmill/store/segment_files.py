@@ -13,7 +13,7 @@ from reelmill.store.stream import Provenance, RecipeStep
 from reelmill.store.stream_file import open_hdf5
 from reelmill.store.writer import Encoding, StreamWriter
 from reelmill.streams import Rows
-from reelmill.utils.files import names_in, read_json, remove_if_empty, write_json
+from reelmill.utils.files import names_in, read_json, remove_files, remove_if_empty, write_json
 
 # FIRST-STOP.h5 holds those rows. N.json holds the provenance, and says that the stream has at most N rows.
 SEGMENT_NAME = re.compile(r"(\d+)-(\d+)\.h5|(\d+)\.json")
@@ -61,8 +61,7 @@ class SegmentFiles:
                 writer.commit(recipe, provenance | {"coverage": (sum(valid), rows) if valid else None})
 
     def remove(self) -> None:
-        for match in self._names:
-            (self.folder / match[0]).unlink(missing_ok=True)
+        remove_files([self.folder / match[0] for match in self._names])
         remove_if_empty(self.folder, self.folder.parent)
 
 
@@ -110,8 +109,8 @@ class SegmentWriter:
             if stop == self._next_boundary:
                 self._commit_part()
 
-    def commit(self, recipe: list[RecipeStep], provenance: Provenance) -> int:
-        """The stream has ended. Return the bytes written."""
+    def commit(self, recipe: list[RecipeStep], provenance: Provenance, *_: object) -> int:
+        """The stream has ended. Return the bytes written. The mark comes last, so the parts are published at once."""
         self._commit_part()
         write_json(self._parts.folder / f"{max(self._written, self._arriving)}.json", provenance)
         return self._size_bytes

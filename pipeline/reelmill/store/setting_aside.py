@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
-from reelmill.store.packs import Entry, read_index, write_pack
+from reelmill.store.pack_files import Entry, read_index, write_pack
 
 
 def set_aside(store: Store, files: Collection[Path | Entry], suffix: str) -> None:

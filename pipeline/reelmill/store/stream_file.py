@@ -18,7 +18,7 @@ import h5py
 import numpy as np
 from h5py import h5a, h5d, h5f, h5fd, h5p, h5s, h5t
 
-from reelmill.errors import DamagedStreamError, UnreadableStreamError
+from reelmill.errors import DamagedStreamError, StorageError, UnreadableStreamError
 from reelmill.store.layout import check_format
 from reelmill.store.packs import open_file
 from reelmill.store.stream import Stream, rows_within
@@ -80,6 +80,8 @@ def _open_id(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5f.FileID]:
         with raw or open_file(path) as source, closing(_opened(path, source)) as file:
             check_format(path, int(_number(file, b"format_version")))
             yield file
+    except StorageError:
+        raise
     except (OSError, KeyError, RuntimeError, OverflowError) as error:
         # The block may also be writing another file.
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -61,7 +61,9 @@ class StreamWriter:
                 else:
                     self._add(name, values)
 
-    def commit(self, recipe: list[RecipeStep], provenance: Provenance | None) -> int:
+    def commit(
+        self, recipe: list[RecipeStep], provenance: Provenance | None, publish: Callable[[Path, Path], None] = publish
+    ) -> int:
         """Return the file's size in bytes."""
         for name in self._waiting:
             self._flush(name)

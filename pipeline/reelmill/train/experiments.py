@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from reelmill.config import Config
 from reelmill.config.schema import RunSettings
 from reelmill.errors import UserError, suggestion
+from reelmill.executors.cluster import check_one_place
 from reelmill.train.results import Predictions, Result, Wanted
 from reelmill.train.saved.finding import mark_as_latest
 from reelmill.train.saved.folder import SavedExperiment, is_saved, save_experiment
@@ -35,8 +36,11 @@ def chosen_experiments(config: Config, names: Sequence[str] = ()) -> list[str]:
     return list(names or config.experiments)
 
 
-def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> dict[str, Result]:
+def train(
+    config: Config, names: Sequence[str] = (), inline: bool = False, address: str | None = None
+) -> dict[str, Result]:
     """Each experiment's result. A model that several of them use is fitted once, and none is fitted twice."""
+    check_one_place(inline, address)
     features = Features(config)
     tasks = []
     used_keys: dict[str, str] = {}
@@ -50,8 +54,8 @@ def train(config: Config, names: Sequence[str] = (), inline: bool = False) -> di
         _say_once(task.study.label_notes + task.study.notes, said)
 
     unsaved = [task for task in tasks if not is_saved(task.folder)]
-    complete(config, [fit for task in unsaved for fit in task.trial_fits()], inline)
-    complete(config, [fit for task in unsaved for fit in task.fits()], inline)
+    complete(config, [fit for task in unsaved for fit in task.trial_fits()], inline, address)
+    complete(config, [fit for task in unsaved for fit in task.fits()], inline, address)
 
     results = {}
     for task in tasks:

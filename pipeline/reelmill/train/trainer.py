@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from reelmill.train.curves import CurveFile
@@ -106,6 +106,7 @@ class Trainer:
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = time.monotonic()
                 self._save(model, optimiser, curve)
+        curve_file.flush()
         model.eval()
         return curve
 
@@ -120,10 +121,10 @@ class Trainer:
 
     def _restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> Tensor:
         """The losses of the epochs that are done."""
-        if not self.checkpoint.exists():
+        if not self.checkpoint.is_file():
             return torch.zeros(0)
         groups: dict[str, dict[str, Tensor]] = {}
-        for name, tensor in load_file(self.checkpoint).items():
+        for name, tensor in load(self.checkpoint.read_bytes()).items():
             group, _, key = name.partition(".")
             groups.setdefault(group, {})[key] = tensor
         model.load_state_dict(groups.pop("model"))

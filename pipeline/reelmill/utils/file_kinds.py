@@ -1,7 +1,5 @@
 """Which files are samples, by their names."""
 
-import posixpath
-
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"
     for family in (
@@ -14,8 +12,8 @@ VIDEO_SUFFIXES = frozenset(
 
 def why_ignored(name: str, suffixes: frozenset[str]) -> str | None:
     """What to count a file as, or None for a sample."""
-    *folders, last = name.split("/")
-    if last.startswith(".") or "__MACOSX" in folders:
+    last = name.rpartition("/")[2]
+    if last.startswith(".") or "/__MACOSX/" in f"/{name}":
         return "hidden"
-    suffix = posixpath.splitext(last)[1].lower()
+    suffix = last[last.rfind(".") :].lower() if "." in last else ""
     return None if suffix in suffixes else suffix or "no extension"

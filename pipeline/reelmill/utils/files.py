@@ -5,17 +5,22 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISDIR
 from typing import Any, NamedTuple
 
-from reelmill.errors import UserError
+from reelmill.errors import DeniedError, UserError
+from reelmill.storage.remote import REQUESTS_AT_ONCE, is_remote
+from reelmill.storage.s3 import S3Path
+from reelmill.storage.scratch import own_scratch
+from reelmill.utils.ahead import in_threads
 
 # pathlib makes one slash of a URL's two. A single letter is a Windows drive.
 URL = re.compile(r"([a-z][a-z0-9+-]+(?:::[a-z0-9]+)?):/+(?:[^/?#]*@)?([^?#]*)", re.IGNORECASE)
-
+BUCKET = re.compile(r"s3:/+([\w.-]+(?:/.*)?)$", re.IGNORECASE)
 
 AnyPath = str | os.PathLike[str]
 
@@ -24,21 +29,40 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def url_problem(text: str | os.PathLike[str]) -> str | None:
+def url_problem(text: AnyPath, takes_buckets: bool = False) -> str | None:
     """The message leaves out any password or signature."""
-    url = URL.match(os.fspath(text).strip())
-    if not url:
+    words = str(text).strip()
+    url = URL.match(words)
+    if not url or (takes_buckets and BUCKET.match(words)):
         return None
+    if takes_buckets:
+        cure = "Write s3://BUCKET/PATH, with the credentials in AWS's own settings. Web addresses go into a list file."
+        return f"{url[1]}://{url[2]} is a URL that reelmill cannot use here. {cure}"
     return (
-        f"{url[1]}://{url[2]} is a URL, and reelmill takes only local paths. Download the files, or mount the storage."
+        f"{url[1]}://{url[2]} is a URL, and only a local path will do here. Download the files, or mount the storage."
     )
 
 
-def user_path(text: str | os.PathLike[str]) -> Path:
-    """A path as a user wrote it, also on Windows. Unlike pathlib's, this expansion of ~ never raises."""
+def user_path(text: AnyPath) -> Path:
+    """A local path as a user wrote it, also on Windows. Unlike pathlib's, this expansion of ~ never raises."""
     if problem := url_problem(text):
         raise UserError(problem)
     return Path(os.path.expanduser(os.fspath(text).replace("\\", "/")))  # noqa: PTH111
+
+
+def user_place(text: AnyPath) -> Path:
+    """Likewise, or a place in a bucket. Joined to any folder, that stays as it is."""
+    if is_remote(text):
+        return text
+    if problem := url_problem(text, takes_buckets=True):
+        raise UserError(problem)
+    bucket = BUCKET.match(str(text).strip())
+    return S3Path(f"s3://{bucket[1]}") if bucket else user_path(text)
+
+
+def relative_place(path: Path, start: Path) -> str:
+    """Relative where the two can be moved together."""
+    return str(path) if is_remote(path) or is_remote(start) else os.path.relpath(path, start)
 
 
 TEMPORARY_NAME = re.compile(r"\.(.+)\.[0-9a-f]{12}\.tmp")
@@ -46,12 +70,18 @@ TEMPORARY_NAME = re.compile(r"\.(.+)\.[0-9a-f]{12}\.tmp")
 
 def temporary_name(path: Path, folder: Path | None = None) -> Path:
     """A name that no other process picks, by default beside `path`. Unlike `mkstemp`, it obeys the umask."""
-    if folder is None:
+    if is_remote(folder or path):
+        folder = own_scratch()
+    elif folder is None:
         path.parent.mkdir(parents=True, exist_ok=True)
     return (folder or path.parent) / f".{path.name}.{secrets.token_hex(6)}.tmp"
 
 
 def publish(temporary: Path, path: Path) -> None:
+    if isinstance(path, S3Path):
+        path.upload(temporary)
+        temporary.unlink()
+        return
     with temporary.open("rb+") as file:
         os.fsync(file.fileno())
     try:
@@ -63,6 +93,8 @@ def publish(temporary: Path, path: Path) -> None:
 
 def sync_folder(folder: Path) -> None:
     """Make its new names survive a power cut. Call it before deleting what they replace."""
+    if is_remote(folder):
+        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -72,10 +104,40 @@ def sync_folder(folder: Path) -> None:
 
 def names_in(folder: Path) -> list[str]:
     """None for a folder that is not there."""
+    return [path.name for path in folder.iterdir()] if is_remote(folder) else _local_names(folder)
+
+
+def _local_names(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208
     except FileNotFoundError:
         return []
+
+
+def files_below(folder: Path) -> list[Path]:
+    """At any depth, but not through links to folders."""
+    if isinstance(folder, S3Path):
+        return list(folder.files_below())
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def remove_tree(folder: Path) -> None:
+    """As much of it as can be."""
+    if not is_remote(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    with suppress(OSError, UserError):
+        remove_files(files_below(folder))
+
+
+def remove_files(paths: Sequence[Path]) -> None:
+    for _ in in_threads(lambda path: path.unlink(missing_ok=True), paths, threads_for(paths)):
+        pass
+
+
+def threads_for(paths: Sequence[Path]) -> int:
+    """Threads hide a server's delay. On a disk they gain nothing."""
+    return REQUESTS_AT_ONCE if paths and is_remote(paths[0]) else 1
 
 
 def remove_if_empty(*folders: Path) -> None:
@@ -104,9 +166,11 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise UserError(
-            f"{path} is damaged ({error}). Delete it and run `reelmill run`; no features are lost."
-        ) from None
+        raise damaged_record(path, error) from None
+
+
+def damaged_record(path: Path, error: Exception) -> UserError:
+    return UserError(f"{path} is damaged ({error}). Delete it and run `reelmill run`; no features are lost.")
 
 
 def read_text(path: Path, limit_megabytes: int) -> str:
@@ -117,6 +181,8 @@ def read_text(path: Path, limit_megabytes: int) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f'{path} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8").') from None
+    except DeniedError:
+        raise
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
 

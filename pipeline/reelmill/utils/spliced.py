@@ -2,10 +2,14 @@
 
 import io
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from reelmill.storage.remote import Seekable
+
+OpenPart = Callable[[Path], Any]
 
 
 class Extent(NamedTuple):
@@ -14,41 +18,30 @@ class Extent(NamedTuple):
     size_bytes: int
 
 
-class Spliced(io.RawIOBase):
+class Spliced(Seekable):
     """It opens the first part at once, and holds one open at a time."""
 
-    def __init__(self, extents: Sequence[Extent]) -> None:
+    def __init__(self, extents: Sequence[Extent], open_part: OpenPart) -> None:
         self._extents = extents
         self._starts = [0, *accumulate(extent.size_bytes for extent in extents)]
-        self._position = self._open_index = 0
-        self._file: io.FileIO | None = None
-        self._file = io.FileIO(extents[0].path)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._starts[-1])[whence]
-        if position < 0:
-            raise OSError("seek before the start")
-        self._position = position
-        return position
+        super().__init__(self._starts[-1])
+        self._open_part = open_part
+        self._open_index = 0
+        self._file = None
+        self._file = open_part(extents[0].path)
 
     def readinto(self, buffer: Any) -> int:
-        index = bisect_right(self._starts, self._position) - 1
+        index = bisect_right(self._starts, self.position) - 1
         if index == len(self._extents):
             return 0
         assert self._file
         if index != self._open_index:
             self._file.close()
-            self._file = io.FileIO(self._extents[index].path)
+            self._file = self._open_part(self._extents[index].path)
             self._open_index = index
-        self._file.seek(self._extents[index].offset + self._position - self._starts[index])
-        count = self._file.readinto(memoryview(buffer)[: self._starts[index + 1] - self._position]) or 0
-        self._position += count
+        self._file.seek(self._extents[index].offset + self.position - self._starts[index])
+        count = self._file.readinto(memoryview(buffer)[: self._starts[index + 1] - self.position]) or 0
+        self.position += count
         return count
 
     def close(self) -> None:
@@ -57,5 +50,5 @@ class Spliced(io.RawIOBase):
         super().close()
 
 
-def open_spliced(extents: Sequence[Extent]) -> io.BufferedReader:
-    return io.BufferedReader(Spliced(extents))
+def open_spliced(extents: Sequence[Extent], open_part: OpenPart) -> io.BufferedReader:
+    return io.BufferedReader(Spliced(extents, open_part))

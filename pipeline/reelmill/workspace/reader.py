@@ -10,16 +10,19 @@ from reelmill.config import Config
 from reelmill.config.stages import is_readable
 from reelmill.errors import NotFoundError, UserError, suggestion
 from reelmill.operators import WholeStream
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item, Items
 from reelmill.sources.lookup import SampleLookup
+from reelmill.storage.remote import is_remote
 from reelmill.store import packs
 from reelmill.store.failures import read_failure
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
+from reelmill.store.reading_ahead import ReadAhead
 from reelmill.store.rendered import Rendered
 from reelmill.store.stream import Stream
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import Kind, StreamType
+from reelmill.utils.digests import ContentSet, as_digests
 from reelmill.workspace.alignment import Aligned, align
 from reelmill.workspace.keys import Recipes
 from reelmill.workspace.review import Review, describe_outdated
@@ -34,7 +37,7 @@ class StageStreams(Mapping[str, Stream]):
     key: str
     type: StreamType
     # All samples, finished or not.
-    samples: dict[str, Item]
+    samples: Items
     _store: Store
     # For a stage that is computed on reading: its input, and how a stream is made from one of those.
     _input: "StageStreams | None" = None
@@ -55,6 +58,8 @@ class StageStreams(Mapping[str, Stream]):
         if sample_id is None:
             raise NotFoundError(f'There is no sample "{name}".')
         place = self.key, self.samples[sample_id].content
+        if is_remote(self._store.root):
+            self._ahead.note(self.samples.row_of(sample_id) or 0)
         if packs.exists(path := self._store.stream(*place)):
             return open_stream(path)
         if absence := self._store.read_absence(*place):
@@ -77,8 +82,7 @@ class StageStreams(Mapping[str, Stream]):
         """The samples that have no such stream, as a silent video has no sound."""
         if self._input is not None:
             return self._input.absent
-        contents = self._store.contents(self.key).absent
-        return {sample_id for sample_id, item in self.samples.items() if item.content in contents}
+        return set(self.samples.ids_where(self._store.contents(self.key).absent.holds(self.samples.digests)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._finished)
@@ -93,12 +97,15 @@ class StageStreams(Mapping[str, Stream]):
     def _finished(self) -> list[str]:
         if self._input is not None:
             return list(self._input)
-        stored = self._store.contents(self.key).stored
-        return [sample_id for sample_id, item in self.samples.items() if item.content in stored]
+        return self.samples.ids_where(self._store.contents(self.key).stored.holds(self.samples.digests))
+
+    @cached_property
+    def _ahead(self) -> ReadAhead:
+        return ReadAhead(self._store, self.key, self.samples.digests)
 
     @cached_property
     def _lookup(self) -> SampleLookup:
-        return SampleLookup((sample_id, item.name) for sample_id, item in self.samples.items())
+        return SampleLookup(zip(self.samples.ids, self.samples.names, strict=True))
 
 
 class Features(Mapping[str, StageStreams]):
@@ -133,13 +140,12 @@ class Features(Mapping[str, StageStreams]):
         return align({name: self[name][sample] for name in ([stages] if isinstance(stages, str) else stages)}, rate)
 
     @cached_property
-    def sources(self) -> list[dict[str, Item]]:
+    def sources(self) -> list[Items]:
         """For each set of files that the config reads: id -> file."""
         return list(map(self._samples_of, self._joined_ids))
 
-    def _samples_of(self, collection: Collection) -> dict[str, Item]:
-        ids = self._joined_ids[collection]
-        return dict(sorted((ids[own_id], item) for own_id, item in (collection.remembered or {}).items()))
+    def _samples_of(self, collection: Collection) -> Items:
+        return (collection.remembered or Items.of({})).renamed(self._joined_ids[collection])
 
     def _open(self, name: str) -> StageStreams:
         if name not in self.config.stages:
@@ -167,7 +173,7 @@ class Features(Mapping[str, StageStreams]):
         notes = self._review.notes(streams.name)
         streams.replaced = notes.replaced
         doubtful = notes.unchecked | notes.outdated.keys()
-        if not collection.is_here or doubtful.isdisjoint(item.content for item in streams.samples.values()):
+        if not ContentSet(as_digests(doubtful)).holds(streams.samples.digests).any() or not collection.is_here:
             return
         items: list[Item] = []
         # The store is of use without the files.
@@ -175,7 +181,7 @@ class Features(Mapping[str, StageStreams]):
             items = list(collection.catalog.items.values())
         self._review.check([streams.name], items)
         reasons = notes.outdated
-        fixable = reasons.keys() & {item.content for item in items} & self._store.contents(streams.key).stored
+        fixable = reasons.keys() & {item.content for item in items} & set(self._store.contents(streams.key).stored)
         streams.outdated = {
             key: reasons[item.content] for key, item in streams.samples.items() if item.content in fixable
         }

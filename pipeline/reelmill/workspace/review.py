@@ -13,7 +13,8 @@ from reelmill.config import Config
 from reelmill.config.stages import chain_to, input_type, needed_for
 from reelmill.errors import UserError, count, listing
 from reelmill.operators import Earlier
-from reelmill.sources.catalog import Item
+from reelmill.sources.fetching import drop_copy, fetched_or_refused
+from reelmill.sources.items import Item
 from reelmill.sources.unpacking import unpacked_items
 from reelmill.store.layout import Store
 from reelmill.store.revisions import RevisionNotes
@@ -45,6 +46,8 @@ class Review:
         """Look at what these stages hold of the files that are at hand."""
         unchecked = {name: self.notes(name).unchecked for name in names}
         pending = set().union(*unchecked.values())
+        if not pending:
+            return
         files = list({item.content: item for item in items if item.path and item.content in pending}.values())
         if len(files) > MANY_FILES:
             say(f"Checking, once, what an earlier reelmill stored for {count(len(files), 'file')}.")
@@ -71,9 +74,10 @@ class Review:
             progress_bar([0] * len(items)) as advance,
             tempfile.TemporaryDirectory(dir=self._config.scratch) as scratch,
         ):
-            for item in items:
-                if item.path and not item.packed:
+            for item in (fetched_or_refused(item, Path(scratch)) for item in items if not item.packed):
+                if item.path:
                     yield item.content, item.path
+                    drop_copy(item, Path(scratch))
                     advance(0)
             for _, item in unpacked_items(packed, Path(scratch)):
                 if item.path and not item.packed:

@@ -7,7 +7,8 @@ from pathlib import Path
 from reelmill.config import Config
 from reelmill.errors import AbsentError, SampleError, UserError
 from reelmill.operators import Source
-from reelmill.sources.catalog import Item
+from reelmill.sources.fetching import drop_copy, fetched_or_refused
+from reelmill.sources.items import Item
 from reelmill.sources.unpacking import unpacked_items
 from reelmill.streams import Facts, Rows
 from reelmill.workspace.reader import Features
@@ -45,14 +46,15 @@ def _files(config: Config, name: str, items: dict[str, Item]) -> Iterator[tuple[
     if gone := [sample_id for sample_id, item in items.items() if item.content not in at_hand]:
         raise UserError(f'{name} is not stored, and the file of "{gone[0]}" is gone or has changed.')
     packed = {}
-    for sample_id, item in items.items():
-        file = at_hand[item.content]
-        if file.packed:
-            packed[sample_id] = file
-        elif file.path:
-            yield sample_id, file.path
-    packed_ids = list(packed)
     with tempfile.TemporaryDirectory(dir=config.scratch) as scratch:
+        for sample_id, item in items.items():
+            file = fetched_or_refused(at_hand[item.content], Path(scratch))
+            if file.packed:
+                packed[sample_id] = file
+            elif file.path:
+                yield sample_id, file.path
+                drop_copy(file, Path(scratch))
+        packed_ids = list(packed)
         for index, copy in unpacked_items(list(packed.values()), Path(scratch)):
             if copy.packed or not copy.path:
                 raise UserError(f"{copy.path} changed while it was being read. Try again.")

@@ -1,17 +1,16 @@
 """Which configs use a store, and which keys each used last. `gc` spares them."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from reelmill.config import Config
 from reelmill.store.layout import Store
-from reelmill.utils.files import json_digest, read_json, write_json
+from reelmill.utils.files import json_digest, read_json, relative_place, write_json
 
 
 class Usage(NamedTuple):
-    # From the store, so that a project can be moved whole.
+    # From a local store, so that a project can be moved whole.
     config: str
     overrides: list[str]
     # By stage name, because a run may cover only some stages.
@@ -20,9 +19,12 @@ class Usage(NamedTuple):
     def path(self, store: Store) -> Path:
         return store.manifests / "configs" / f"{json_digest([self.config, self.overrides])[:16]}.json"
 
+    def config_path(self, store: Store) -> Path:
+        return Path(self.config) if Path(self.config).is_absolute() else (store.root.resolve() / self.config).resolve()
+
 
 def place_of(config_path: Path, store: Store) -> str:
-    return os.path.relpath(config_path.parent.resolve() / config_path.name, store.root.resolve())
+    return relative_place(config_path.parent.resolve() / config_path.name, store.root.resolve())
 
 
 def record_usage(config: Config, keys: dict[str, str]) -> None:
@@ -30,7 +32,7 @@ def record_usage(config: Config, keys: dict[str, str]) -> None:
     store = Store(config.store)
     new = Usage(place_of(config.path, store), list(config.overrides), keys)
     with suppress(OSError):
-        earlier = read_json(new.path(store))["keys"] if new.path(store).exists() else {}
+        earlier = read_json(new.path(store))["keys"] if new.path(store).is_file() else {}
         merged = {name: key for name, key in earlier.items() if name in config.stages} | keys
         if merged != earlier:
             write_json(new.path(store), new._replace(keys=merged)._asdict())

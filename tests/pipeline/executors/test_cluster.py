@@ -1,66 +1,19 @@
 """Real nodes on loopback, started as the containers start them."""
 
+import json
 import os
 import secrets
 import shutil
-import socket
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+import zipfile
 
-import psutil
 import pytest
 
+from reelmill.utils.files import user_place
+from tests.clusters import Cluster
+from tests.object_storage import upload_tree
 from tests.processes import kill_tree, wait_until, with_mount
+from tests.project import MOTION_STAGES
 from tests.videos import drifting, numbered
-
-START_RAY = Path(__file__).parents[3] / "docker/start-ray"
-# The setting that keeps Ray on loopback also makes its command refuse a second node. This lifts only the refusal.
-RAY_COMMAND = f"""#!{sys.executable}
-from types import SimpleNamespace
-from ray.scripts import scripts
-scripts.ray_constants = SimpleNamespace(**vars(scripts.ray_constants) | {{"ENABLE_RAY_CLUSTER": True}})
-scripts.main()
-"""
-
-
-class Cluster:
-    def __init__(self, project):
-        self.project = project
-        self.nodes = []
-        self.folder = tempfile.mkdtemp(prefix="rm", dir="/tmp")
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            self.port = server.getsockname()[1]
-        self.address = f"127.0.0.1:{self.port}"
-        (project.folder / "ray").write_text(RAY_COMMAND)
-        (project.folder / "ray").chmod(0o700)
-        project.install(faulty="tests.faulty_operators:FaultyDecode", where="tests.faulty_operators:Whereabouts")
-        project.environment |= {
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_TMPDIR": self.folder,
-            "TMPDIR": self.folder,
-            # Notice a lost node sooner.
-            "RAY_health_check_period_ms": "500",
-            "PATH": f"{project.folder}{os.pathsep}{os.environ['PATH']}",
-        }
-
-    def add_node(self, *options, prefix=()):
-        role = ["--address", self.address] if self.nodes else ["--head", "--port", str(self.port)]
-        ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
-        log = Path(self.folder, f"{len(self.nodes)}.log")
-        with log.open("w") as file:
-            command = [*prefix, START_RAY, *role, "--num-cpus=1", "--num-gpus=0", *ports, *options]
-            environment = os.environ | self.project.environment | {"PYTHONUNBUFFERED": "1"}
-            self.nodes.append(psutil.Popen(command, env=environment, stdout=file, stderr=subprocess.STDOUT))
-        wait_until(lambda: "Ray runtime started" in log.read_text() or self.nodes[-1].poll() is not None)
-        assert self.nodes[-1].poll() is None, log.read_text()
-        return self.nodes[-1]
-
-    def run(self, *arguments, status=0):
-        return self.project.command("run", "--address", self.address, *arguments, status=status)
 
 
 @pytest.fixture
@@ -109,7 +62,11 @@ def test_requests_and_work_suit_the_nodes(project, cluster):
     assert "has 1 CPU and a GPU" in cluster.run("--set", "run.device=cuda", status=2).stderr
     assert "has 8 CPUs" in cluster.run("--set", "run.threads=8", status=2).stderr
 
-    # Ray only counts GPUs, and this operator uses none.
+    # This operator uses no GPU, so a node need only say that it has one.
+    pretence = "from reelmill.executors import node_check as it; it.visible_gpus = lambda: it.Gpus(1)"
+    (project.folder / "site/sitecustomize.py").write_text(
+        f"import sys\nif 'default_worker' in str(sys.orig_argv): exec({pretence!r})"
+    )
     cluster.add_node("--num-gpus=1")
     assert "2 workers on 2 nodes, 1 on GPUs" in cluster.run().stderr
     script = "import reelmill; print(*(sum(s[0][0] for s in each.values()) for each in reelmill.open().values()))"
@@ -137,3 +94,44 @@ def test_an_address_where_nothing_answers_is_an_error_at_once(project, cluster):
     project.configure()
     assert "No Ray cluster answers" in cluster.run(status=2).stderr
     assert "HOST:PORT" in project.command("run", "--address", "ray://head:10001", status=2).stderr
+
+
+def test_a_node_gets_no_more_workers_than_its_affinity_and_its_real_gpus_allow(project, cluster):
+    cluster.add_node("--num-cpus=8", "--num-gpus=2", prefix=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
+    project.add("a.mp4")
+    project.configure(run={})
+    assert "has no GPU that torch can use" in cluster.run("--set", "run.device=cuda", status=2).stderr
+    assert "1 worker on 1 node, 0 on GPUs" in cluster.run().stderr
+
+
+def test_nodes_that_see_no_file_of_the_driver_extract_and_train_through_a_bucket(project, cluster, bucket):
+    own = project.folder / "own"
+    own.mkdir()
+    with zipfile.ZipFile(own / "more.zip", "w") as archive:
+        for number in range(10):
+            way, step = (("left", (-2, 0)), ("up", (0, -2)))[number % 2]
+            path = project.add(f"{way}/{number}.mp4", drifting(9, step, seed=number))
+            if number >= 6:
+                archive.write(path, f"{way}/{number}.mp4")
+                path.unlink()
+    shutil.move(own / "more.zip", project.folder / "videos")
+    upload_tree(project.folder / "videos", bucket / "videos")
+    (own / "network.pt").write_text("weights")
+    for _ in range(2):
+        cluster.add_node(prefix=with_mount("-t", "tmpfs", "none", own))
+    stages = MOTION_STAGES | {"where": {"op": "where", "input": "frames", "weights": "own/network.pt"}}
+    experiments = {"it": {"inputs": ["motion"], "encoder": "tcn", "epochs": 3, "folds": 2, "seeds": 2}}
+    project.configure(stages, experiments=experiments)
+    expected = project.json("run", "--inline", "--train")["train"]["it"]
+    project.configure(stages, experiments=experiments, videos=f"{bucket}/videos", store=f"{bucket}/features")
+    result = cluster.run("--train", "--json")
+    found = json.loads(result.stdout)
+    assert "models on the cluster: 2 workers on 2 nodes" in result.stderr
+    assert (found["computed"], found["failed"]) == (10, {})
+    weights = [user_place(each["folder"]) / "model.safetensors" for each in (expected, found["train"]["it"])]
+    assert weights[0].read_bytes() == weights[1].read_bytes()
+    assert "0 computed, 10 cached" in cluster.run().stdout
+
+    (bucket / "crashing/segfault.mp4").upload(project.add("x.mp4", numbered(30)))
+    project.configure({"frames": {"op": "faulty"}}, videos=f"{bucket}/crashing", store=f"{bucket}/features")
+    assert "its worker crashed" in cluster.run(status=1).stdout

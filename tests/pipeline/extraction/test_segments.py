@@ -11,7 +11,7 @@ from reelmill.extraction.segments import ranges_of
 from reelmill.extraction.staging import Stager
 from reelmill.extraction.worker import Worker
 from reelmill.operators import Device, Source, Transform
-from reelmill.sources.catalog import Item
+from reelmill.sources.items import Item
 from reelmill.store.layout import Store
 from reelmill.store.stream_file import open_stream
 from reelmill.streams import StreamType, evenly_timed

@@ -12,7 +12,7 @@ import reelmill
 from reelmill import UserError
 from reelmill.extraction.run import run_plan
 from reelmill.maintenance import collecting, packing
-from reelmill.store import packs
+from reelmill.store import pack_files, packs
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
 from tests.comparing import stored_rows
@@ -141,7 +141,7 @@ def test_a_disk_that_fails_for_a_moment_costs_no_pack(filled, monkeypatch, comma
     with monkeypatch.context() as patch, pytest.raises(UserError, match="Input/output"):
         patch.setattr(zipfile, "_EndRecData", lambda _: (_ for _ in ()).throw(OSError(5, "Input/output error")))
         getattr(filled.api, command)()
-    assert stale(filled, delete=True) == []
+    assert stale(filled, delete=True) == ["earlier lists of samples"]
     assert stored_rows(filled.open()) == before
 
 
@@ -149,9 +149,9 @@ def test_a_reader_that_lists_packs_while_they_are_merged_misses_nothing(filled, 
     filled.api.pack()
     folder = Store(filled.folder / "features").stage_folder(filled.plan("flow").keys["flow"])
     listings = [[folder / "pack-0123456789abcdef.zip"]]
-    packs_in = packs.packs_in
-    monkeypatch.setattr(packs, "packs_in", lambda folder: listings.pop() if listings else packs_in(folder))
-    assert len(packs.packed_names(folder)) == 3
+    packs_in = pack_files.packs_in
+    monkeypatch.setattr(pack_files, "packs_in", lambda folder: listings.pop() if listings else packs_in(folder))
+    assert len(packs.contents_of(folder).stored) == 3
 
 
 def test_an_input_that_is_set_aside_during_a_run_fails_only_its_sample(filled):
@@ -187,7 +187,7 @@ def test_gc_lists_and_deletes_only_stale_files_of_its_own(filled):
     assert "Nothing was deleted" in filled.command("gc").stdout
     assert filled.files() == files
     assert stale(filled, delete=True) == ["decode > tvl1 > flow_histogram", "temporary, damaged and outdated files"]
-    assert len(files) - len(filled.files()) == 4
+    assert len(files) - len(filled.files()) == 5
     assert all(map(os.path.exists, foreign))
     assert stored_rows(filled.open()) == current
     assert stale(filled) == []

@@ -20,7 +20,9 @@ def find(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
     (tmp_path / "list.txt").write_bytes(b'\xef\xbb\xbf# mine\r\n\r\n v\\cat\\000.mp4 \r\n"w/x.webm"\r\n')
-    return lambda *entries: Scanner(Discovery(VIDEO_SUFFIXES, tmp_path / "features"), None, {}).scan(entries, tmp_path)
+    return lambda *entries: Scanner(Discovery(VIDEO_SUFFIXES, tmp_path / "features"), None, list).scan(
+        entries, tmp_path
+    )
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,8 @@ def test_each_entry_must_hold_something(find):
 
 @given(st.sets(st.from_regex(r"(a/|b/)?[ab](\.mp4|\.avi){1,3}", fullmatch=True), min_size=1))
 def test_every_file_gets_an_id_of_its_own_and_is_found_by_it(names):
-    by_id = assign_ids([FoundFile(Path("root", name), name, "root") for name in sorted(names)])
+    files = [FoundFile(Path("root", name), name, "root") for name in sorted(names)]
+    by_id = dict(zip(*assign_ids(files), strict=True))
     assert {file.name for file in by_id.values()} == names
     lookup = SampleLookup((sample_id, file.name) for sample_id, file in by_id.items())
     assert [lookup.find(sample_id) for sample_id in by_id] == list(by_id)

@@ -66,7 +66,7 @@ def test_keys_are_pinned(project):
 
 def test_every_operators_version_and_defaults_are_pinned():
     """Likewise. A new setting belongs in `unkeyed_at`, and a new operator in this table."""
-    needed = {"weights": "a", "model": "a", "config": "a", "path": ["a"]}
+    needed = {"weights": "a", "model": "a", "config": "a", "boxes": "a", "path": ["a"]}
     found = {}
     for name, entry in installed_operators().items():
         fields = entry.load().model_fields
@@ -86,7 +86,9 @@ def test_every_operators_version_and_defaults_are_pinned():
         "image_features": "67e497",
         "mmpose": "4dce2f",
         "ntu_skeleton": "c41091",
+        "onnx_pose": "e4dfa9",
         "openpose": "5d962c",
+        "people": "ad0e07",
         "pyskl": "2cd531",
         "pyskl_3d": "2cd531",
         "tvl1": "2808e8",

@@ -45,7 +45,8 @@ class Archive:
     parts: tuple[Path, ...]
 
     def open(self) -> BufferedReader:
-        return open_spliced([Extent(path, 0, path.stat().st_size) for path in self.parts])
+        extents = [Extent(path, 0, path.stat().st_size) for path in self.parts]
+        return open_spliced(extents, lambda path: path.open("rb", buffering=0))
 
     def stamp(self) -> Stamp:
         return Stamp.joined(map(Stamp.of, self.parts))

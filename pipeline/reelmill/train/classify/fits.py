@@ -91,7 +91,7 @@ class ClassifierFit:
         return np.fmax.reduce([fit.tensor(store, "held_out") for fit in self.held_out_fits])
 
     def tensor(self, store: Store, name: str) -> np.ndarray:
-        with safe_open(store.fit(self.digest), "numpy") as file:
+        with safe_open(store.fit_file(self.digest), "numpy") as file:
             return file.get_tensor(name)
 
     def run(self, context: FitContext) -> tuple["nn.Module", dict[str, "Tensor"]]:

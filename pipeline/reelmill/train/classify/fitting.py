@@ -111,7 +111,9 @@ def _fit_linear(
     search = LinearSearch(
         network, fit.model.inputs[0].encoder, summarise, targets, fit.dataset.weights, folds, curve_file
     )
-    return search.run(fit.training_samples, any(spec.form == "vectors" for spec in fit.model.inputs))
+    result = search.run(fit.training_samples, any(spec.form == "vectors" for spec in fit.model.inputs))
+    curve_file.flush()
+    return result
 
 
 def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Tensor, store: Store) -> Tensor:
@@ -119,7 +121,7 @@ def _fit_network(fit: ClassifierFit, network: nn.Module, load: Load, targets: Te
     epochs = fit.model.epochs or default_epochs(len(samples))
     parents = []
     for parent_fit in fit.stream_fits:
-        state = load_file(store.fit(parent_fit.digest))
+        state = load_file(store.fit_file(parent_fit.digest))
         parents.append(build_classifier(parent_fit.model, len(fit.dataset.classes), state).to(targets.device))
     weights = fit.dataset.weights(samples) if fit.dataset.is_balanced else None
     trainee = network

@@ -186,7 +186,7 @@ class ClassificationTask:
         tensors = {"targets": final.dataset.targets[known]}
         for seed in self._seeds:
             for place, model in enumerate(final.models):
-                for name, tensor in load_file(self._store.fit(final.fit(model, seed).digest)).items():
+                for name, tensor in load_file(self._store.fit_file(final.fit(model, seed).digest)).items():
                     if name.startswith("model."):
                         tensors[f"{seed}.{place}.{name}"] = tensor
                 tensors[f"{seed}.{place}.held_out"] = final.held_logits(model, seed)[known]

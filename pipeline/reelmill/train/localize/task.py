@@ -55,7 +55,7 @@ class LocalizationTask:
 
     def score(self) -> Trained:
         final = self._fits[self.study.final]
-        states = [load_file(self._store.fit(fit.digest)) for fit in final]
+        states = [load_file(self._store.fit_file(fit.digest)) for fit in final]
         by_seed = [Tested([], {}) for _ in states]
         for dataset in self.study.tested:
             self._test(dataset, by_seed)
@@ -120,7 +120,7 @@ class LocalizationTask:
         from reelmill.train.localize.sequences import Videos
 
         fits = self._fits[dataset]
-        localizers = [build_localizer(fit.design, load_file(self._store.fit(fit.digest))) for fit in fits]
+        localizers = [build_localizer(fit.design, load_file(self._store.fit_file(fit.digest))) for fit in fits]
         videos = Videos(self._streams, fits[0].design, dataset.ids)
         # The caller's limit misses torch if that was loaded only now.
         with threadpool_limits(1):

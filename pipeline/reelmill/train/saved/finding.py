@@ -1,7 +1,6 @@
 """Finding the saved experiment that a config means. Several of one name may lie in the store."""
 
 import glob
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from reelmill.config import Config
 from reelmill.config.stages import needed_for
 from reelmill.errors import UserError, listing, suggestion
 from reelmill.operators import Operator, Parameters
-from reelmill.utils.files import json_digest
+from reelmill.utils.files import json_digest, relative_place
 
 
 def mark_as_latest(config: Config, name: str, folder: Path) -> None:
@@ -23,15 +22,19 @@ def latest_folder(config: Config, name: str) -> Path:
     if name not in config.experiments:
         cure = suggestion(name, config.experiments)
         raise UserError(f'"{name}" is neither a model\'s folder nor an experiment. {cure}')
-    folders = _models_called(config.store / "models" / name)
-    markers = [_marker(config, name, folder) for folder in folders]
-    latest = max(filter(Path.exists, markers), key=lambda path: path.stat().st_mtime_ns, default=None)
+    latest = latest_model(config, name)
     if latest is None:
         raise UserError(
             f'"{name}" is not trained as {config.path} has it now. Run `reelmill train {name}`, which reuses what it '
             "can, or name an earlier model's folder."
         )
-    return latest.parent
+    return latest
+
+
+def latest_model(config: Config, name: str) -> Path | None:
+    markers = [_marker(config, name, folder) for folder in _models_called(config.store / "models" / name)]
+    markers = [marker for marker in markers if marker.is_file()]
+    return max(markers, key=lambda marker: marker.stat().st_mtime_ns).parent if markers else None
 
 
 def only_model_called(path: Path) -> Path:
@@ -48,7 +51,7 @@ def _models_called(path: Path) -> list[Path]:
 
 def _marker(config: Config, name: str, folder: Path) -> Path:
     """An empty file. It is named after the config's place and what that says of the experiment, so no edit finds it."""
-    place = os.path.relpath(config.folder / config.path.name, config.store)
+    place = relative_place(config.folder / config.path.name, config.store)
     names = [name, *config.experiments[name].inputs]
     experiments = [config.experiments[each].identity() for each in names if each in config.experiments]
     stages = []

@@ -1,6 +1,5 @@
 """The one writer and the one reader of a trained experiment's folder. The folder works anywhere."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,12 +16,13 @@ from reelmill.config.stages import needed_for
 from reelmill.errors import UserError
 from reelmill.executors.gpus import usable_gpus
 from reelmill.operators import Location
+from reelmill.storage.cache import with_own_name
 from reelmill.store.layout import FORMAT_VERSION, Store, check_format
 from reelmill.store.manifests import StageManifest
 from reelmill.train.results import Trial
 from reelmill.train.saved.records import Extraction, Record
 from reelmill.train.tables.spreadsheets import write_results, write_trials
-from reelmill.utils.files import atomically, read_json, write_json
+from reelmill.utils.files import atomically, read_json, relative_place, write_json
 from reelmill.utils.npz import write_npz
 from reelmill.utils.provenance import circumstances
 from reelmill.workspace.keys import Recipes
@@ -50,7 +50,7 @@ class Trained:
 
 
 def is_saved(folder: Path) -> bool:
-    return (folder / RECORD).exists()
+    return (folder / RECORD).is_file()
 
 
 def save_experiment(config: Config, name: str, folder: Path, trained: Trained) -> None:
@@ -87,15 +87,16 @@ def _extraction(config: Config, name: str, folder: Path) -> Extraction:
         stages=stages,
         keys={each: recipes.stored_key(each) for each in inputs},
         weights={each: recipes.identities(each) for each in stages},
-        config_folder=os.path.relpath(config.folder, folder.resolve()),
+        config_folder=relative_place(config.folder, folder.resolve()),
     )
 
 
 class SavedExperiment:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self._place = folder
+        self.folder = with_own_name(folder)
         try:
-            self._content = read_json(folder / RECORD)
+            self._content = read_json(self.folder / RECORD)
             version = self._content["format_version"]
             self.name: str = self._content["name"]
             self.task: str = self._content["experiment"]["task"]
@@ -129,4 +130,4 @@ class SavedExperiment:
             return np.asarray(file[name])
 
     def _damaged(self) -> UserError:
-        return UserError(f"{self.folder} lacks a whole {RECORD} and {TENSORS}. Copy the model's folder again.")
+        return UserError(f"{self._place} lacks a whole {RECORD} and {TENSORS}. Copy the model's folder again.")

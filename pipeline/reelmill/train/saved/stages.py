@@ -18,7 +18,7 @@ from reelmill.train.data.inputs import Input
 from reelmill.train.saved.folder import RECORD, SavedExperiment
 from reelmill.train.saved.records import Extraction
 from reelmill.train.saved.upgrading import settings_as_trained
-from reelmill.utils.files import user_path
+from reelmill.utils.files import user_path, user_place
 from reelmill.utils.progress import say
 from reelmill.weights.hub import HubModel, ModelFolder, is_of_a_folder
 from reelmill.weights.local import WeightsFile
@@ -60,7 +60,7 @@ class SavedStages:
             if not fixed_part(path, Path()).exists():
                 raise UserError(f"There is no {path}. Check the path.")
             for taker in takers:
-                paths.setdefault(taker, []).append(str(user_path(path).absolute()))
+                paths.setdefault(taker, []).append(str(user_place(path).absolute()))
         return paths
 
     def made_from(self, sources: Sequence[str], inputs: Sequence[Input]) -> list[str]:

@@ -181,7 +181,7 @@ def test_retry_failed_lists_a_damaged_archive_again(project, clips, monkeypatch)
     configure(project, {"a.zip": zip_bytes({"1.mp4": clips[3]}, 0)})
     with monkeypatch.context() as patch:
         patch.setattr(zipfile, "crc32", lambda *_: 0)
-        assert "Bad CRC" in project.run().failed["1"]
+        assert "Bad CRC" in project.plan().failed["1"]
     assert project.run().computed == 0
     assert project.run(retry_failed=True).computed == 1
 

@@ -1,0 +1,55 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from reelmill.errors import SampleError
+from reelmill.operators import Device
+from reelmill.streams import concatenate
+from reelmill_extractors.video import seeking
+from reelmill_extractors.video.decode import Decode
+from tests.videos import drifting, write_video
+
+ENCODINGS = {
+    "closed.mp4": ("libx264", {"g": "30", "bf": "3"}, True),
+    "closed.mkv": ("libx264", {"g": "30"}, True),
+    "vp9.webm": ("libvpx-vp9", {"g": "30", "deadline": "realtime"}, True),
+    "open.mp4": ("libx264", {"x264-params": "keyint=30:open-gop=1:b-adapt=0:scenecut=0"}, None),
+    "open_hevc.mp4": ("libx265", {"x265-params": "keyint=30:log-level=none"}, None),
+    "refresh.mkv": ("libx264", {"x264-params": "keyint=30:intra-refresh=1"}, False),
+    "one_keyframe.mp4": ("libx264", {"g": "1000"}, False),
+    "broadcast.ts": ("libx264", {"g": "30"}, False),
+}
+
+
+def assert_equals_the_end_of_the_whole(path, first_rows, **settings):
+    decode = Decode(**settings)
+    whole_facts = {}
+    whole = concatenate(list(decode.read(path, whole_facts)))
+    for first_row in (row for row in first_rows if row < len(whole)):
+        facts = {}
+        late = concatenate(list(decode.starting_at(first_row, Device())(path, facts)))
+        assert facts == whole_facts, path
+        for column, values in vars(late).items():
+            assert np.array_equal(values, getattr(whole, column)[first_row:]), (path, first_row, column)
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_a_late_start_gives_the_same_rows_and_skips_only_where_it_may(tmp_path, name):
+    codec, options, may_skip = ENCODINGS[name]
+    ticks = np.cumsum(np.random.default_rng(0).integers(1, 4, 260)).tolist() if name == "closed.mkv" else None
+    path = write_video(tmp_path / name, drifting(260, (1, 2), 64, 96), 30, codec, ticks, options)
+    assert may_skip in (None, len(seeking.find_skip(path, 200).packets) >= 150)
+    for fps in (None, 25, 60):
+        assert_equals_the_end_of_the_whole(path, (149, 150, 151, 210, 259), fps=fps)
+
+
+def test_odd_files_give_the_same_rows(data, monkeypatch):
+    monkeypatch.setattr(seeking, "MIN_SKIPPED_PACKETS", 2)
+    checked = 0
+    for path in (data / "odd_videos").iterdir():
+        with suppress(SampleError):
+            assert_equals_the_end_of_the_whole(path, (27, 45))
+            assert_equals_the_end_of_the_whole(path, (70,), fps=25)
+            checked += 1
+    assert checked >= 40
