@@ -10,12 +10,14 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libarchive13 wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 reelmill \
+    && install --directory --owner reelmill --group reelmill /project \
     && echo '{}' > /home/reelmill/ray_bootstrap_config.yaml
 # That file keeps Ray from asking cloud metadata addresses. The caches lie in /tmp, so that any --user can write them.
 ENV RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=disabled:// \
     NUMBA_CACHE_DIR=/tmp/numba \
     TRITON_CACHE_DIR=/tmp/triton \
+    REELMILL_CACHE=/tmp/objects \
     REELMILL_WEIGHTS=/project/weights \
     HF_HOME=/project/weights/hub
 COPY pyproject.toml README.md LICENSE /source/

@@ -21,6 +21,8 @@ from reelmill_extractors.video.container import container_of, decoded_packets, o
 # In these, each packet is one frame, and states when it is shown.
 FORMATS = ("mov", "matroska")
 CODECS = ("h264", "hevc", "vp9", "libdav1d", "prores", "mjpeg", "ffv1")
+# The header's byte that gives the width of a length, where a unit's first byte has its kind, and the kinds.
+PARAMETER_SETS = {"h264": (4, 0, 0x1F, (7, 8)), "hevc": (21, 1, 0x3F, (32, 33, 34))}
 TRIAL_PACKETS = 24
 # Less would not pay for the trial.
 MIN_SKIPPED_PACKETS = 100
@@ -67,18 +69,42 @@ def _read_up_to(
     keyframes = []
     tick = tracks.exact(track.time_base)
     late_packets = 0
+    known_settings = track.codec_context.extradata or b""
     for packet in container_of(track).demux(track):
         if late_packets > 2 * TRIAL_PACKETS or (packet.pts is None and not packet.size):
             break
         if packet.pts is None or not packet.size or packet.is_discard or packet.is_corrupt:
             _refuse("a packet may not be a frame")
         assert packet.pts is not None
+        # No trial would show that settings were skipped, where videos have been joined.
+        if not stamps:
+            known_settings += bytes(packet)
+        elif packet.has_sidedata("new_extradata") or any(each not in known_settings for each in _settings_in(packet)):
+            _refuse("the decoder's settings change")
         stamps.append(packet.pts)
         is_late = len(stamps) > most_frames or (packet.pts - stamps[0]) * tick > most_seconds
         late_packets += bool(is_late or late_packets)
         if packet.is_keyframe and not late_packets:
             keyframes.append(len(stamps) - 1)
     return stamps, keyframes
+
+
+def _settings_in(packet: av.Packet) -> Iterator[bytes]:
+    """The parameter sets of H.264 and HEVC. A packet is a row of units, each after its length."""
+    codec = packet.stream.codec_context
+    if codec.name not in PARAMETER_SETS:
+        return
+    length_byte, shift, mask, kinds = PARAMETER_SETS[codec.name]
+    header = codec.extradata or b""
+    if len(header) <= length_byte or header[0] != 1:
+        _refuse("its units are marked in another way")
+    width = header[length_byte] % 4 + 1
+    rest = memoryview(packet)
+    while len(rest) > width:
+        stop = width + int.from_bytes(rest[:width])
+        if (rest[width] >> shift) & mask in kinds:
+            yield bytes(rest[width:stop])
+        rest = rest[stop:]
 
 
 def _trial(path: Path, first_decoded: int, start: int, stamps: list[int]) -> list[tuple[int, bytes]]:

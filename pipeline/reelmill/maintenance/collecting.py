@@ -120,12 +120,12 @@ def _leftovers(store: Store) -> Iterator[Path]:
                         yield path
 
 
-def _old_models(store: Store, in_use: set[Path]) -> dict[str, list[Path]]:
+def _old_models(store: Store, in_use: set[str]) -> dict[str, list[Path]]:
     if any(lease.is_alive for lease in leases(store)):
         raise UserError("A job is at work in the store, and may need its fits. Use --models when it has ended.")
     found = {}
     for folder in (store.models / name for name in sorted(names_in(store.models)) if MODEL_FOLDER.fullmatch(name)):
-        if folder not in in_use and not folder.is_symlink() and is_saved(folder):
+        if folder.name not in in_use and not folder.is_symlink() and is_saved(folder):
             # The record goes first, so that a half-deleted folder does not pass for a model.
             found[f"the model {folder.name}"] = sorted(files_below(folder), key=lambda path: path.name != RECORD)
     cached = (path for folder in (store.fits, store.curves) for path in files_below(folder))

@@ -80,8 +80,8 @@ def _current_keys(config: Config) -> tuple[set[str], set[str]]:
     return keys, unresolved
 
 
-def models_in_use(config: Config, forgotten: list[Usage]) -> set[Path]:
-    """The folder that `predict` would take, for each experiment of each config that has used the store."""
+def models_in_use(config: Config, forgotten: list[Usage]) -> set[str]:
+    """The name of the folder that `predict` would take, for each experiment of each config that has used the store."""
     store = Store(config.store)
     configs = [config]
     for usage in (usage for usage in read_usages(store) if usage not in forgotten):
@@ -92,4 +92,4 @@ def models_in_use(config: Config, forgotten: list[Usage]) -> set[Path]:
         except UserError as error:
             cure = f"To do without its models, add --forget {usage.config_path(store)}"
             raise UserError(f"{error}\nSo it is unknown which models that config uses. {cure}") from None
-    return {folder for each in configs for name in each.experiments if (folder := latest_model(each, name))}
+    return {folder.name for each in configs for name in each.experiments if (folder := latest_model(each, name))}

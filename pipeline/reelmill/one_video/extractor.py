@@ -20,7 +20,7 @@ from reelmill.labels.durations import read_durations
 from reelmill.operators import DURATIONS, ArraySource, Read
 from reelmill.sources.image_folders import frames_in
 from reelmill.sources.items import Item
-from reelmill.storage.cache import with_own_name
+from reelmill.storage.cache import current_copy
 from reelmill.store.held import held_copy
 from reelmill.store.layout import Store
 from reelmill.store.manifests import StageManifest
@@ -49,7 +49,7 @@ def source_of(video: Any, fps: float | None) -> Path | Frames:
     if is_path(video):
         if fps is not None:
             raise UserError("`fps` is the rate of an array of frames. A file states its own, so leave it out.")
-        if not (path := with_own_name(user_place(video))).exists():
+        if not (path := current_copy(user_place(video))).exists():
             raise UserError(f"There is no {path}. Check the path.")
         if path.is_dir() and not frames_in(path):
             raise UserError(f"{path} is a folder, and holds no images. Give one video, or use `reelmill run`.")

@@ -24,7 +24,7 @@ from reelmill.storage.cache import with_own_name
 from reelmill.storage.remote import REQUESTS_AT_ONCE, is_remote
 from reelmill.utils.ahead import in_threads
 from reelmill.utils.digests import DIGEST_BYTES, as_digests
-from reelmill.utils.files import Stamp, file_digest, user_place
+from reelmill.utils.files import Stamp, file_digest, user_place, within_int64
 
 HASHING_THREADS = 8
 UNKNOWN_STAMP = Stamp(-1, -1, -1)
@@ -199,7 +199,7 @@ def _stamp_of(file: FoundFile) -> tuple[int, int, int]:
     try:
         if file.is_below:
             status = os.stat(f"{file.place}/{file.name}")  # noqa: PTH116
-            return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return within_int64(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         return UNKNOWN_STAMP if file.packed else Stamp.of(file.place)
     except OSError:
         return UNKNOWN_STAMP

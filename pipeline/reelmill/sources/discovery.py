@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import attrgetter
@@ -17,7 +18,7 @@ from reelmill.sources.archives.archive import Archive, ArchiveFinder, may_be_arc
 from reelmill.sources.archives.index import Packed
 from reelmill.sources.image_folders import frames_in, image_series
 from reelmill.storage.remote import REQUESTS_AT_ONCE, is_remote
-from reelmill.storage.web import WebPath
+from reelmill.storage.web import WebPath, web_names
 from reelmill.utils.ahead import in_threads
 from reelmill.utils.file_kinds import why_ignored
 from reelmill.utils.files import read_text, user_place
@@ -95,9 +96,10 @@ class Discovery:
     def _add_listed(self, list_file: Path, source: str) -> None:
         files = list(_listed(list_file))
         threads = REQUESTS_AT_ONCE if any(map(is_remote, files)) else 1
+        names_on_the_web = iter(web_names([file for file in files if isinstance(file, WebPath)], self.suffixes))
         for file in in_threads(with_status_asked, files, threads):
             if isinstance(file, WebPath):
-                self._add_file(_Path(file, file.name_on_its_server(self.suffixes)), source)
+                self._add_file(_Path(file, next(names_on_the_web)), source)
                 continue
             name = _name_below(list_file.parent, file)
             if not (may_be_archive(file.name) and self._add_archive(file, name, source)):
@@ -166,8 +168,14 @@ class Discovery:
 
 
 def _entries_of(folder: Path) -> list[Any]:
-    try:
+    with _listing(folder):
         return sorted(folder.iterdir() if is_remote(folder) else os.scandir(folder), key=attrgetter("name"))
+
+
+@contextmanager
+def _listing(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except DeniedError:
         raise
     except OSError as error:
@@ -176,7 +184,8 @@ def _entries_of(folder: Path) -> list[Any]:
 
 def _matches(root: Path, pattern: Path) -> Iterator[Path]:
     if is_remote(root):
-        return iter(set(root.glob("/".join(pattern.parts[len(root.parts) :]))))
+        with _listing(root):
+            return iter(set(root.glob("/".join(pattern.parts[len(root.parts) :]))))
     matches = glob.iglob(os.path.relpath(pattern, root), root_dir=root, recursive=True)  # noqa: PTH207
     return (root / match for match in matches)
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from reelmill.errors import UserError
 from reelmill.sources.discovery import FoundFile
+from reelmill.storage.web import WebPath
 from reelmill.utils.split_names import split_in_name
 
 
@@ -44,8 +45,9 @@ def _are_of_one_walk(files: list[FoundFile]) -> bool:
 def _distinct(files: list[FoundFile]) -> list[FoundFile]:
     distinct: dict[tuple[object, ...], FoundFile] = {}
     for file in files:
-        whole_path = f"{file.place}/{file.name}" if file.is_below else getattr(file.place, "url", str(file.place))
-        distinct.setdefault((os.path.normpath(whole_path), file.member, file.packed and file.name), file)
+        whole_path = f"{file.place}/{file.name}" if file.is_below else str(file.place)
+        origin = file.place.origin if isinstance(file.place, WebPath) else None
+        distinct.setdefault((os.path.normpath(whole_path), origin, file.member, file.packed and file.name), file)
     return list(distinct.values())
 
 

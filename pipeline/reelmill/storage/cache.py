@@ -93,6 +93,12 @@ def with_own_name(path: Path) -> Path:
     return place
 
 
+def current_copy(path: Path) -> Path:
+    """Likewise, for a user's file. Unlike a store's, it may have been replaced since it was last seen."""
+    known_files.forget(path)
+    return with_own_name(path)
+
+
 def _status(path: RemotePath) -> Status:
     status = known_files.status(path)
     if status is None:

@@ -24,6 +24,8 @@ class Status(NamedTuple):
     st_size: int = 0
     st_mtime: int = 0
     etag: str = ""
+    # Whatever else tells it from another file.
+    origin: str = ""
 
     @property
     def st_mtime_ns(self) -> int:
@@ -31,7 +33,7 @@ class Status(NamedTuple):
 
     @property
     def st_ctime_ns(self) -> int:
-        return int.from_bytes(hashlib.sha256(self.etag.strip('"').encode()).digest()[:7])
+        return int.from_bytes(hashlib.sha256((self.etag.strip('"') + self.origin).encode()).digest()[:7])
 
 
 FOLDER = Status(stat.S_IFDIR)

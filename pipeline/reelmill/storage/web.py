@@ -3,13 +3,16 @@
 import errno
 import hashlib
 import os
+import re
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
+from secrets import token_hex
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from reelmill.storage.remote import MAX_SKIP_BYTES, Body, RemotePath, Status, changed
@@ -17,6 +20,9 @@ from reelmill.storage.retrying import PassingError, with_retries
 from reelmill.storage.s3_client import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS
 
 MAX_REDIRECTS = 10
+SIGNING = re.compile(
+    r"x-(amz|goog)-.*|sig(nature)?|expires?|token|policy|key-pair-id|\w+access(key)?id|s[etpvr]", re.IGNORECASE
+)
 
 
 class WebPath(RemotePath):
@@ -36,12 +42,11 @@ class WebPath(RemotePath):
     def server(self) -> str:
         return f"The server {self.parts[1]}"
 
-    def name_on_its_server(self, suffixes: frozenset[str]) -> str:
-        """Where the path names no video, as in `watch?v=1`, a hash of the query tells files apart."""
-        name = "/".join(part for part in self.parts[2:] if part != "..")
-        if self.suffix.lower() in suffixes:
-            return name
-        return f"{name}-{hashlib.sha256(urlsplit(self.url).query.encode()).hexdigest()[:12]}.web"
+    @property
+    def origin(self) -> str:
+        """A hash of the host and the query, less any signature, which is renewed now and then."""
+        query = [pair for pair in parse_qsl(urlsplit(self.url).query, True) if not SIGNING.fullmatch(pair[0])]
+        return hashlib.sha256(repr([self.parts[1], query]).encode()).hexdigest()[:12]
 
     def ask_status(self) -> Status | None:
         # A signed address allows no HEAD.
@@ -60,7 +65,9 @@ class WebPath(RemotePath):
         modified = 0
         with suppress(ValueError):
             modified = int(parsedate_to_datetime(headers.get("Last-Modified", "")).timestamp())
-        return Status(stat.S_IFREG, int(size), modified, headers.get("ETag", ""))
+        etag = headers.get("ETag", "")
+        # Where nothing says whether it has changed, it must be hashed every time.
+        return Status(stat.S_IFREG, int(size), modified, etag, self.origin if etag or modified else token_hex())
 
     def body(self, start: int, stop: int, etag: str) -> Body:
         answer = self._get(start, stop)
@@ -93,6 +100,18 @@ class WebPath(RemotePath):
         if answer.status in (404, 410):
             raise self.missing()
         raise OSError(errno.EACCES, f"its server answers {answer.status}", str(self))
+
+
+def web_names(paths: list[WebPath], suffixes: frozenset[str]) -> list[str]:
+    """Each one's path. Where that names no video, as in `watch?v=1`, or is another's too, its origin is added."""
+    names = ["/".join(part for part in path.parts[2:] if part != "..") for path in paths]
+    origins = Counter(name for name, _ in {(name, path.origin) for name, path in zip(names, paths, strict=True)})
+    for index, (name, path) in enumerate(zip(names, paths, strict=True)):
+        if path.suffix.lower() not in suffixes:
+            names[index] = f"{name}-{path.origin}.web"
+        elif origins[name] > 1:
+            names[index] = f"{name.removesuffix(path.suffix)}-{path.origin}{path.suffix}"
+    return names
 
 
 class _WebBody:

@@ -29,6 +29,7 @@ from reelmill.utils.files import (
     relative_place,
     threads_for,
     user_place,
+    within_int64,
     write_json,
 )
 from reelmill.utils.npz import write_npz
@@ -60,7 +61,9 @@ def _place(store: Store, folder: Path, written: str) -> str:
 def _read_samples(path: Path) -> Items:
     if path.suffix == ".json":
         samples = _read(path)["samples"].items()
-        return Items.of({key: Item(name, content, Stamp(*stamp)) for key, (name, content, *stamp) in samples})
+        return Items.of(
+            {key: Item(name, content, Stamp(*within_int64(*stamp))) for key, (name, content, *stamp) in samples}
+        )
     try:
         with open_stored(path) as file, np.load(file, allow_pickle=False) as columns:
             check_format(path, int(columns["format_version"]))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import h5py
 import numpy as np
+from h5py import h5s
 
 from reelmill.store.layout import FORMAT_VERSION
 from reelmill.store.stream import Provenance, RecipeStep
@@ -35,6 +36,7 @@ class StreamWriter:
         self._temporary = temporary_name(path, temp_folder)
         self._encoding = encoding
         self._file = h5py.File(self._temporary, "x", libver=HDF5_LAYOUT, locking=False, rdcc_nbytes=0)
+        self._columns: dict[str, h5py.Dataset] = {}
         self._waiting: dict[str, list[np.ndarray]] = defaultdict(list)
         self._waiting_bytes = Counter[str]()
 
@@ -71,8 +73,8 @@ class StreamWriter:
         # Fixed-length text lies in the checksummed header; variable-length text does not.
         self._file.attrs["recipe"] = np.bytes_(json.dumps(recipe))
         self._file.attrs["provenance"] = np.bytes_(json.dumps(provenance or {}))
-        if bound := self._encoding.int8_bound(self._file["data"].shape[1:]):
-            self._file["data"].attrs["int8_bound"] = bound
+        if bound := self._encoding.int8_bound(self._columns["data"].shape[1:]):
+            self._columns["data"].attrs["int8_bound"] = bound
         try:
             self._file.close()
         except RuntimeError as error:
@@ -99,17 +101,20 @@ class StreamWriter:
             values = np.concatenate(self._waiting[name])
             self._waiting[name] = []
             self._waiting_bytes[name] = 0
-            self._grown(name, values)[-len(values) :] = values
+            column = self._grown(name, values)
+            # h5py's own assignment costs more than writing a short stream.
+            place = column.id.get_space()
+            place.select_hyperslab((place.shape[0] - len(values), *[0] * (values.ndim - 1)), values.shape)
+            column.id.write(h5s.create_simple(values.shape), place, np.ascontiguousarray(values))
 
     def _grown(self, name: str, values: np.ndarray) -> h5py.Dataset:
         """The column, with room for these rows at its end."""
-        if name in self._file:
-            dataset = self._file[name]
+        if (dataset := self._columns.get(name)) is not None:
             dataset.resize(len(dataset) + len(values), axis=0)
             return dataset
         # A short stream gets one chunk of exactly its size.
         chunk_rows = min(max(1, CHUNK_BYTES // values[:1].nbytes), len(values))
-        return self._file.create_dataset(
+        self._columns[name] = self._file.create_dataset(
             name,
             shape=values.shape,
             maxshape=(None, *values.shape[1:]),
@@ -118,3 +123,4 @@ class StreamWriter:
             compression=GZIP_LEVEL if self._encoding.is_compressed and name == "data" else None,
             fletcher32=True,
         )
+        return self._columns[name]

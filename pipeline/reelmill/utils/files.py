@@ -203,6 +203,11 @@ def json_digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
+def within_int64(size_bytes: int, modified_ns: int, changed_ns: int) -> tuple[int, int, int]:
+    """A camera with a wrong clock may date a file to any century."""
+    return size_bytes, modified_ns if abs(modified_ns) < 2**63 else 0, changed_ns if abs(changed_ns) < 2**63 else 0
+
+
 class Stamp(NamedTuple):
     """While this stays the same, a file need not be hashed again. No copy can preserve `changed_ns`."""
 
@@ -215,7 +220,7 @@ class Stamp(NamedTuple):
         status = path.stat()
         if S_ISDIR(status.st_mode) and (stamps := [cls.of(file) for file in _files_in(path)]):
             return cls.joined(stamps)
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return cls(*within_int64(status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
     @classmethod
     def joined(cls, stamps: Iterable["Stamp"]) -> "Stamp":

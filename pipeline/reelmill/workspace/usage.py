@@ -20,7 +20,9 @@ class Usage(NamedTuple):
         return store.manifests / "configs" / f"{json_digest([self.config, self.overrides])[:16]}.json"
 
     def config_path(self, store: Store) -> Path:
-        return Path(self.config) if Path(self.config).is_absolute() else (store.root.resolve() / self.config).resolve()
+        """A link stays one, since relative paths start beside it."""
+        path = Path(self.config) if Path(self.config).is_absolute() else store.root.resolve() / self.config
+        return path.parent.resolve() / path.name
 
 
 def place_of(config_path: Path, store: Store) -> str:

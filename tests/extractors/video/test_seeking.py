@@ -1,5 +1,7 @@
 from contextlib import suppress
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
@@ -53,3 +55,28 @@ def test_odd_files_give_the_same_rows(data, monkeypatch):
             assert_equals_the_end_of_the_whole(path, (70,), fps=25)
             checked += 1
     assert checked >= 40
+
+
+def test_settings_that_change_where_two_videos_were_joined_are_not_skipped(tmp_path):
+    with av.open(tmp_path / "joined.mp4", "w") as target:
+        track = None
+        number = 0
+        for count, quality in ((50, "20"), (250, "26")):
+            options = {"g": "25", "bf": "0", "crf": quality}
+            with av.open(write_video(tmp_path / "part.mp4", drifting(count), 25, "libx264", None, options)) as part:
+                track = track or target.add_stream_from_template(part.streams.video[0])
+                header = part.streams.video[0].codec_context.extradata
+                # It holds one set for the sequence, and one for pictures.
+                first_stop = 8 + int.from_bytes(header[6:8])
+                second = header[first_stop + 3 :][: int.from_bytes(header[first_stop + 1 : first_stop + 3])]
+                settings = b"".join(len(unit).to_bytes(4) + unit for unit in (header[8:first_stop], second))
+                for original in (each for each in part.demux(video=0) if each.size):
+                    packet = av.Packet(settings + bytes(original))
+                    settings = b""
+                    packet.stream = track
+                    packet.is_keyframe = original.is_keyframe
+                    packet.time_base = Fraction(1, 25)
+                    packet.pts = packet.dts = number
+                    number += 1
+                    target.mux(packet)
+    assert_equals_the_end_of_the_whole(tmp_path / "joined.mp4", [200])

@@ -16,7 +16,7 @@ from reelmill.store import pack_files, packs
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
 from tests.comparing import stored_rows
-from tests.project import FLOW, MOTION, MOTION_STAGES
+from tests.project import FLOW, MOTION, MOTION_STAGES, Project
 
 STAGES = MOTION_STAGES | {"sound": {"op": "audio"}}
 
@@ -216,3 +216,18 @@ def test_gc_spares_what_others_use(filled, tmp_path, user):
         assert filled.api.gc().kept == {}
         with pytest.raises(UserError, match="has not used this store"):
             filled.api.gc(forget=[other])
+
+
+def test_gc_spares_the_models_of_configs_that_reach_the_store_another_way(project, tmp_path):
+    for number in range(6):
+        project.add(f"{number % 2}/{number}.mp4", seed=number)
+    project.configure(experiments={"own": {"inputs": ["motion"]}}).run()
+    places = {"videos": "../project/videos", "store": "../project/features"}
+    other = Project(tmp_path / "other").configure(experiments={"other": {"inputs": ["motion"]}}, **places)
+    linked = Project(tmp_path / "far/away").configure(experiments={"linked": {"inputs": ["motion"]}})
+    (project.folder / "link.yaml").symlink_to(linked.config)
+    for config in (project.config, other.config, project.folder / "link.yaml"):
+        reelmill.Project(config).run(inline=True)
+        reelmill.Project(config).train(inline=True)
+    reelmill.Project(project.config).gc(delete=True, models=True)
+    assert len(project.files("experiment.json")) == 3

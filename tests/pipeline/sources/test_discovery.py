@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,8 @@ def test_every_file_gets_an_id_of_its_own_and_is_found_by_it(names):
     assert {file.name for file in by_id.values()} == names
     lookup = SampleLookup((sample_id, file.name) for sample_id, file in by_id.items())
     assert [lookup.find(sample_id) for sample_id in by_id] == list(by_id)
+
+
+def test_a_file_of_a_far_century_is_a_sample(find, tmp_path):
+    os.utime(next((tmp_path / "w").glob("x.*")), (0, 10**10))
+    assert "x" in find("w").items

@@ -10,8 +10,10 @@ import reelmill
 from reelmill import UserError
 from reelmill.errors import StorageError
 from reelmill.storage import cache, retrying, s3
+from reelmill.storage.known import known_files
 from reelmill.storage.s3 import S3Path
 from reelmill.storage.s3_client import client
+from reelmill.storage.web import WebPath, web_names
 from reelmill.utils.ahead import in_threads
 from reelmill.utils.files import files_below, user_place
 from tests.object_storage import READER, SECRET, WRITER, upload_tree
@@ -199,3 +201,24 @@ def test_web_addresses_in_a_list_are_videos(project, bucket):
     assert b"hush" not in everything
     assert WRITER.encode() not in everything
     assert project.configure().plan().cached_count == 4
+
+
+def test_web_ids_differ_with_the_query_but_not_with_the_signature():
+    def names(*urls):
+        return web_names([WebPath.of(f"https://{url}") for url in urls], frozenset({".mp4"}))
+
+    assert len(set(names("a.b/v.mp4?id=1", "a.b/v.mp4?id=2", "c.d/v.mp4?id=1"))) == 3
+    assert (
+        names("a.b/get?id=1&X-Amz-Signature=old") == names("a.b/get?id=1&X-Amz-Signature=new") != names("a.b/get?id=2")
+    )
+    assert names("a.b/cats/v.mp4?id=1") == ["cats/v.mp4"]
+
+
+def test_one_video_is_fetched_again_when_it_was_replaced(project, bucket):
+    seen = None
+    for frames in (5, 7):
+        (bucket / "latest.mp4").upload(project.add("a.mp4", drifting(frames)))
+        # As if another machine had replaced it.
+        seen = seen or list(bucket.iterdir())
+        known_files.replace_below(bucket, seen)
+        assert len(reelmill.extract(f"{bucket}/latest.mp4", stages={"frames": {"op": "decode"}})["frames"]) == frames
