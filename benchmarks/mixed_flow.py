@@ -5,6 +5,7 @@ The flow of transposed frames, transposed back, stands in for another device's. 
 
 import csv
 
+import cv2
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -25,9 +26,10 @@ def two_flows(video):
     """Of the middle square of its first snippet."""
     frames = np.concatenate([rows.data for rows in Decode(fps=25, short_side=256).read(video, {})])[:17]
     top, left = ((side - 256) // 2 for side in frames.shape[1:3])
-    frames = frames[:, top : top + 256, left : left + 256]
+    squares = frames[:, top : top + 256, left : left + 256]
+    frames = np.array([cv2.cvtColor(square, cv2.COLOR_RGB2GRAY) for square in squares])
     transposed = tvl1_flow(np.ascontiguousarray(frames.swapaxes(1, 2)), threads=1)
-    return tvl1_flow(np.ascontiguousarray(frames), threads=1)[:16], transposed.swapaxes(1, 2)[:16, ..., ::-1]
+    return tvl1_flow(frames, threads=1)[:16], transposed.swapaxes(1, 2)[:16, ..., ::-1]
 
 
 @torch.inference_mode()

@@ -94,17 +94,18 @@ def _open_id(path: Path, raw: IO[bytes] | None = None) -> Iterator[h5f.FileID]:
 def _opened(path: Path, source: IO[bytes]) -> h5f.FileID:
     """Either way HDF5 takes no lock, and does not mind how else the process has opened the file."""
     access = h5p.create(h5p.FILE_ACCESS)
+    name = str(path)
     if source.seek(0, os.SEEK_END) <= MAX_READ_AT_ONCE_BYTES:
         source.seek(0)
         access.set_fapl_core(backing_store=False)
         access.set_file_image(source.read())
         # HDF5 refuses the name of a file that exists, or of an image that is open.
-        path = Path(f"{path}:{next(_IMAGE_NUMBERS)}")
+        name += f":{next(_IMAGE_NUMBERS)}"
     else:
         access.set_fileobj_driver(h5fd.fileobj_driver, source)
     access.set_fclose_degree(h5f.CLOSE_STRONG)
     access.set_cache(0, 0, 0, 0)
-    return h5f.open(bytes(path), h5f.ACC_RDONLY, access)
+    return h5f.open(os.fsencode(name), h5f.ACC_RDONLY, access)
 
 
 def _number(owner: h5f.FileID | h5d.DatasetID, attribute: bytes) -> float:

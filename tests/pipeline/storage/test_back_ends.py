@@ -138,6 +138,17 @@ def test_a_folder_of_images_and_a_file_of_many_arrays(site):
     assert site.data("rows")["clip"].tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_stream_too_large_to_read_at_once(site, is_packed):
+    rows = np.random.default_rng(0).random((600, 512), np.float32)
+    np.save(buffer := io.BytesIO(), rows)
+    site.write("large/a.npy", buffer.getvalue())
+    site.configure({"rows": {"op": "arrays", "rate": 1}}, videos="large", run={"pack": is_packed}).run()
+    assert np.array_equal(site.data("rows")["a"], rows)
+    assert np.array_equal(site.api.open()["rows"]["a"][590:].data, rows[590:])
+    assert not site.api.verify().damaged
+
+
 def test_a_long_video_is_split_and_joined(site):
     video = site.project.add("long.mp4", drifting(70))
     site.write("long.mp4", video.read_bytes())
