@@ -37,6 +37,7 @@ class OnnxNetwork:
             # The height and width, or 0 where the model takes any.
             self.size = [each.dim_value for each in pictures.type.tensor_type.shape.dim[2:]]
             self.operators = {node.op_type for node in model.graph.node}
+            self._output_names = [each.name for each in model.graph.output]
             wants_trunk = device.is_gpu or precision != "float32" or _gains_on_a_cpu(model, device.threads)
             trunk, self._handed_over = _take_trunk(model, pictures.name, LAYERS if wants_trunk else {})
             self._rest = onnx_session(model.SerializeToString(), device.threads)
@@ -52,7 +53,9 @@ class OnnxNetwork:
         results = []
         for row in range(len(pictures)):
             feed = {name: each[row : row + 1] for name, each in zip(self._handed_over, maps, strict=True)}
-            results.append(self._rest.run(None, feed))
+            outputs = zip(self._output_names, self._rest.run(None, feed), strict=True)
+            # For an output that is also an input, ONNX Runtime 1.22 gives memory that does not keep its array alive.
+            results.append([feed.get(name, output) for name, output in outputs])
         return results
 
 

@@ -58,6 +58,8 @@ def read_frames(
             )
             # What threads make of a damaged frame differs from run to run.
             if settings.on_damage == "fail" and spread_over_threads(track, threads):
+                # PyAV 18.1.0 and 19.0.0 hang if they free a decoder while one of its threads is logging.
+                stack.callback(track.codec_context.flush_buffers)
                 frames = rechecked(frames, partial(check_whole_video, path, on_damage))
             period = playback.period
             pixel_aspect = exact(track.sample_aspect_ratio)
