@@ -15,6 +15,8 @@ from reelmill.windows import Windows
 SEARCH_SHORT_SIDE = 360
 MIN_FACE_PIXELS = 24
 MIN_YUNET_SCORE = 0.5
+# A log level of OpenCV's.
+ONLY_ERRORS = 2
 
 # An RGB frame -> (faces, 4): left, top, width and height.
 Detect = Callable[[np.ndarray], np.ndarray]
@@ -38,15 +40,16 @@ def _yunet(path: Path) -> Detect:
         _, faces = detector.detect(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         return np.zeros((0, 4)) if faces is None else faces[:, :4]
 
-    # OpenCV 5 warns of a setting that YuNet's own class makes.
-    log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+    # OpenCV 5 warns of a setting that YuNet's own class makes. Version 4.10 has the function at the top.
+    set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel
+    log_level = set_log_level(ONLY_ERRORS)
     try:
         detector = cv2.FaceDetectorYN.create(str(path), "", (320, 320), MIN_YUNET_SCORE)
         detect(np.zeros((320, 320, 3), np.uint8))
     except cv2.error:
         raise UserError(f"{path} is not a YuNet model. Give `weights: yunet.2023mar`.") from None
     finally:
-        cv2.utils.logging.setLogLevel(log_level)
+        set_log_level(log_level)
     return detect
 
 
