@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import fight_set
-from reelmill.utils.files import user_place
+from reelmill.utils.files import files_below, user_place
 from tests.clusters import START_RAY
 from tests.object_storage import Proxy, Server, aws_settings, new_bucket, upload_tree
 from tests.processes import kill_tree
@@ -82,14 +82,17 @@ class Node:
         return found
 
 
-def run_with_kills(start_driver, nodes, server, kills):
-    """Until a driver ends by itself, with all done."""
+def run_with_kills(start_driver, nodes, server, kills, count_streams):
+    """Each kill waits for new streams, so that it falls amid the work. The last driver ends by itself."""
     chance = random.Random(0)
     tally = Counter()
     driver = start_driver()
+    streams = 0
     while tally.total() < kills and driver.poll() != 0:
         assert driver.poll() is None, driver.stdout.read()
-        time.sleep(chance.uniform(1, 7))
+        time.sleep(chance.uniform(0.5, 1.5))
+        if count_streams() == streams:
+            continue
         victim = chance.choice(["driver", "server", "worker", "worker"])
         workers = [worker for node in nodes for worker in node.workers()]
         if driver.poll() is not None or (victim == "worker" and not workers):
@@ -104,6 +107,7 @@ def run_with_kills(start_driver, nodes, server, kills):
         else:
             with suppress(psutil.NoSuchProcess):
                 chance.choice(workers).kill()
+        streams = count_streams()
     print(f"kills: {dict(tally)}; the last driver: {driver.communicate()[0].split()[-9:]}")
 
 
@@ -134,7 +138,7 @@ def main(folder, stack, kills):
         output = start(command).communicate()[0]
         return json.loads(output[output.index("{") :])
 
-    run_with_kills(start, nodes, server, kills)
+    run_with_kills(start, nodes, server, kills, lambda: len(files_below(bucket / "features/streams")))
     print(f"a second run: {result_of('run')}")
     found = result_of("train")["both"]
     print("{} of {} streams are equal".format(*fight_set.count_equal_streams(remote, local)))

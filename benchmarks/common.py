@@ -12,9 +12,6 @@ from statistics import median
 import numpy as np
 import psutil
 
-from reelmill.extraction.worker import START_UP
-from tests.project import Project
-
 DATA = Path(__file__).parent / "data"
 WEIGHTS = {"frames": DATA / "weights/rgb.pt", "flow": DATA / "weights/flow_from_rgb.pt"}
 YOLOX = (DATA / "onnx/yolox_nano.onnx").absolute()
@@ -64,6 +61,10 @@ def reelmill_command(*arguments, cores=None):
 
 def run_costs(stages, videos):
     """An inline run on one core: its seconds less the start-up, and each stage's data for all the videos."""
+    # The GPU's benchmark uses this module without the pipeline's dependencies.
+    from reelmill.extraction.worker import START_UP
+    from tests.project import Project
+
     with tempfile.TemporaryDirectory() as folder:
         project = Project(folder).configure(stages, videos=[str(path.absolute()) for path in videos])
         seconds, result = timed(project.run)

@@ -38,7 +38,7 @@ def best(command, folder):
 def fold_seconds(count):
     """With Kinetics' classes, and groups of about three."""
     groups = np.random.default_rng(0).integers(count // 3, size=count)
-    return timed(grouped_folds, groups % 400, groups, 0, 5)[0]
+    return min(timed(grouped_folds, groups % 400, groups, 0, 5)[0] for _ in range(3))
 
 
 def measure(count, folder):
