@@ -20,6 +20,7 @@ def test_the_hybrid_runs_from_raw_video_with_sound(project, data, monkeypatch):
     torch.manual_seed(0)
     torch.save(C3dNetwork().state_dict(), project.folder / "c3d.pth")
     torch.save(timm.create_model("test_resnet").state_dict(), project.folder / "expressions.pt")
+    config["stages"]["faces"]["weights"] = str(data / "onnx/yunet_s_640_640.onnx")
     config["stages"]["dynamics"]["weights"] = "c3d.pth"
     config["stages"]["looks"] |= {"model": "test_resnet", "weights": "expressions.pt"}
     config["experiments"]["hybrid"]["epochs"] = 10
