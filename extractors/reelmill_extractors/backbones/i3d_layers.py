@@ -1,8 +1,8 @@
 """I3D's layers, which pad as TensorFlow's SAME does."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
+from reelmill_extractors.networks.arrays import padded
 from reelmill_extractors.networks.convolution import Conv, Geometry
 from reelmill_extractors.networks.pooling import Sizes, max_pool
 
@@ -25,7 +25,7 @@ class Stem(Conv):
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
         padding = _same_padding(x, self.weight.shape[2:], self.geometry.stride)
-        return super().forward(functional.pad(x, [side for pair in reversed(padding) for side in pair]), shortcut)
+        return super().forward(padded(x, padding), shortcut)
 
 
 class MaxPool(nn.Module):

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 def suits_cpu_kernels(x: Tensor) -> bool:
@@ -12,6 +13,11 @@ def suits_cpu_kernels(x: Tensor) -> bool:
 
 def channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last if x.ndim == 4 else torch.channels_last_3d)
+
+
+def padded(x: Tensor, padding: list[tuple[int, int]], value: float = 0) -> Tensor:
+    """`padding` is before and after each of the [time,] height and width."""
+    return functional.pad(x, [side for pair in reversed(padding) for side in pair], value=value)
 
 
 def empty_maps(like: Tensor, channels: int, size: tuple[int, ...]) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from reelmill_extractors.networks.arrays import as_clips, empty_maps, suits_cpu_kernels
+from reelmill_extractors.networks.arrays import as_clips, empty_maps, padded, suits_cpu_kernels
 from reelmill_extractors.simd import LANES, inlined, kernel, load, maximum, splat, store
 
 Sizes = tuple[int, ...]
@@ -44,8 +44,8 @@ def _max_pool(x: np.ndarray, pooled: np.ndarray, window: Any, line: np.ndarray) 
 def max_pool(x: Tensor, size: Sizes, stride: Sizes, padding: list[tuple[int, int]]) -> Tensor:
     """(B, C, [T,] H, W). `padding` is before and after each axis, and is never the maximum."""
     if not suits_cpu_kernels(x) or x.shape[1] < LANES:
-        padded = functional.pad(x, [side for pair in reversed(padding) for side in pair], value=-math.inf)
-        return (functional.max_pool2d if x.ndim == 4 else functional.max_pool3d)(padded, size, stride)
+        pool = functional.max_pool2d if x.ndim == 4 else functional.max_pool3d
+        return pool(padded(x, padding, -math.inf), size, stride)
     axes = zip(x.shape[2:], size, stride, padding, strict=True)
     pooled = empty_maps(x, x.shape[1], tuple((n + sum(pair) - side) // step + 1 for n, side, step, pair in axes))
     window = (1, *size)[-3:], (1, *stride)[-3:], (0, *(before for before, _ in padding))[-3:]

@@ -85,8 +85,10 @@ class DetectingOperator(DetectorSettings, TopDownOperator):
         return found
 
     def batch_size(self, device: Device) -> int:
+        if self.boxes:
+            return super().batch_size(device)
         # Without boxes it is also the detector's.
-        return super().batch_size(device) if self.boxes else 32 if device.is_gpu else 4
+        return 32 if device.is_gpu else 4
 
     def setup(self, device: Device, weights: dict[str, Path]) -> Compute:
         if self.boxes:

@@ -13,6 +13,7 @@ import numpy as np
 from numba import int32
 
 from reelmill_extractors.simd import inlined, kernel
+from reelmill_extractors.video.colour import FULL_RANGE
 
 # A frame, a width, a height and a pixel format -> FFmpeg's result.
 Reformat = Callable[[av.VideoFrame, int, int, str], av.VideoFrame]
@@ -31,7 +32,6 @@ MAX_REDUCTION = 24
 BT709_FACTORS = (117489, 138438, -13975, -34925)
 BT601_FACTORS = (104597, 132201, -25675, -53279)
 FACTORS = {1: BT709_FACTORS, 2: BT601_FACTORS, 5: BT601_FACTORS, 6: BT601_FACTORS}
-FULL_RANGE = 2
 
 
 class Filter(NamedTuple):

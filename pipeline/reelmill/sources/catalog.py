@@ -77,7 +77,8 @@ class Scanner:
         catalog = Catalog(items, ignored=self.discovery.ignored)
         rows = np.flatnonzero(~self._recall(items)).tolist()
         hashed_bytes = {}
-        results = in_threads(self._hashed, [files[row] for row in rows], self._threads([files[row] for row in rows]))
+        changed = [files[row] for row in rows]
+        results = in_threads(self._hashed, changed, self._threads(changed))
         for row, result in zip(rows, results, strict=True):
             if isinstance(result, str):
                 catalog.unreadable[ids[row]] = result
