@@ -7,6 +7,7 @@ from importlib import import_module
 
 BENCHMARKS = (
     "decoding",
+    "batches",
     "pieces",
     "flow",
     "i3d",

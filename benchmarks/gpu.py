@@ -18,6 +18,7 @@ from torch.nn import functional
 from benchmarks.common import timed
 from reelmill_extractors import load_i3d, tvl1_flow
 from reelmill_extractors.flow.gpu.check import TOLERANCE_PIXELS, checked_gpu_solver
+from reelmill_extractors.flow.pairs import consecutive_pairs
 from reelmill_extractors.flow.settings import PRESETS, Tvl1Settings
 from tests.references.eager_i3d import seeded_i3d
 from tests.references.eager_tvl1 import eager_tvl1
@@ -45,19 +46,19 @@ def best_seconds(function, *arguments):
 def check_flow(grey):
     for preset in PRESETS:
         settings = Tvl1Settings.of(preset)
-        pairs = len(grey) - 1
+        pairs = consecutive_pairs(grey)
         solve = checked_gpu_solver(settings, "cuda")
-        flow = solve(grey)
+        flow = solve(grey, pairs)
         distance = np.linalg.norm(flow.cpu().numpy() - tvl1_flow(grey, preset=preset, threads=8), axis=-1).mean()
-        seconds = best_seconds(solve, grey)
+        seconds = best_seconds(solve, grey, pairs)
         peer_seconds = best_seconds(eager_tvl1, torch.from_numpy(grey).cuda(), settings)
         print(
-            f"TV-L1 {preset}: {pairs / seconds:,.0f} pairs/s, {peer_seconds / seconds:.1f}x eager torch, "
+            f"TV-L1 {preset}: {len(pairs) / seconds:,.0f} pairs/s, {peer_seconds / seconds:.1f}x eager torch, "
             f"{distance:.4f} px from the CPU"
         )
         assert distance <= TOLERANCE_PIXELS
-        assert torch.equal(flow, solve(grey))
-        assert torch.equal(flow[:3], solve(grey[:4]))
+        assert torch.equal(flow, solve(grey, pairs))
+        assert torch.equal(flow[:3], solve(grey, pairs[:3]))
 
 
 @torch.inference_mode()

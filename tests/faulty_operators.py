@@ -12,10 +12,6 @@ from reelmill_extractors.video.decode import Decode
 
 
 class FaultyDecode(Decode):
-    def starting_at(self, first_row, device):
-        """It never skips, since its faults are placed by counting blocks from the start."""
-        return None if first_row else super().starting_at(0, device)
-
     def read(self, path, facts):
         for number, rows in enumerate(super().read(path, facts)):
             yield rows

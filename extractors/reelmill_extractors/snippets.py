@@ -14,6 +14,8 @@ Precision = Literal["float32", "bfloat16", "float16"]
 
 
 class SnippetOperator(Transform):
+    mixes_samples = True
+
     window: int = Field(16, ge=1, le=MAX_WINDOW_ROWS)
     stride: int = Field(16, ge=1, le=10**9)
     edges: Annotated[Literal["drop", "center"], EitherSpelling] = "drop"

@@ -146,6 +146,8 @@ class Operator(Settings):
     unkeyed_at: ClassVar[Mapping[str, object]] = {}
     # Settings that saved models of format 1 may lack. At their defaults, `predict` finds those models by name.
     added_settings: ClassVar[tuple[str, ...]] = ()
+    # Whether a GPU's worker may give it several short samples at once: a source in threads, a transform in one batch.
+    mixes_samples: ClassVar[bool] = False
 
     @classmethod
     def marked(cls, mark_type: type[Mark]) -> dict[str, Mark]:

@@ -20,6 +20,7 @@ MEMORY_FACTOR = 1.5
 class HubOperator(Transform, TextBackbone):
     takes = ("frames",)
     gives = "features"
+    mixes_samples = True
 
     model: Text
     revision: Annotated[str | None, NotInKey()] = None

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from reelmill.streams import to_numpy
-from reelmill_extractors.flow.pairs import Estimator, moving_pairs
+from reelmill_extractors.flow.pairs import Estimator, consecutive_pairs, moving_pairs
 from reelmill_extractors.flow.settings import Tvl1Settings
 
 MIN_FRAME_PIXELS = 4
@@ -27,17 +27,18 @@ class _OnCores:
         self._shape = (0, 0)
         self._solvers: list[PairSolver] = []
 
-    def __call__(self, grey: np.ndarray) -> np.ndarray:
+    def __call__(self, grey: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         if grey.shape[1:] != self._shape:
             self._shape = (grey.shape[1], grey.shape[2])
             self._solvers = []
-        flow = np.zeros((len(grey) - 1, *self._shape, 2), np.float32)
-        runs = [run for run in np.array_split(moving_pairs(grey), self._threads) if len(run)]
+        flow = np.zeros((len(pairs), *self._shape, 2), np.float32)
+        runs = [run for run in np.array_split(moving_pairs(grey, pairs), self._threads) if len(run)]
         self._solvers += [self._make_solver(self._shape) for _ in runs[len(self._solvers) :]]
 
         def solve(solver: PairSolver, run: np.ndarray) -> None:
             for pair in run:
-                solver.solve(grey[pair], grey[pair + 1], flow[pair])
+                first, second = pairs[pair]
+                solver.solve(grey[first], grey[second], flow[pair])
 
         with ThreadPoolExecutor(self._threads) as pool:
             list((pool.map if len(runs) > 1 else map)(solve, self._solvers, runs))
@@ -88,4 +89,5 @@ def tvl1_flow(
         raise ValueError(f"threads should be at least 1, not {threads}.")
     if backend != "reelmill" and (backend, device) != ("opencv", "cpu"):
         raise ValueError(f'backend should be "reelmill", or "opencv" on the CPU, not "{backend}" on {device}.')
-    return to_numpy(make_estimator(Tvl1Settings.of(preset, **parameters), backend, device, threads)(grey))
+    estimate = make_estimator(Tvl1Settings.of(preset, **parameters), backend, device, threads)
+    return to_numpy(estimate(grey, consecutive_pairs(grey)))

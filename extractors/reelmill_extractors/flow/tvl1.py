@@ -23,6 +23,7 @@ class Tvl1(Transform):
     takes = ("frames",)
     gives = "flow"
     added_settings = ("follow_size",)
+    mixes_samples = True
 
     backend: Literal["reelmill", "opencv"] = "reelmill"
     bound: PositiveFloat = USUAL_BOUND_PIXELS
@@ -88,7 +89,7 @@ class Tvl1(Transform):
         def compute(windows: Windows) -> Array:
             if min(windows.rows[0].shape[:2]) < MIN_FRAME_PIXELS:
                 raise SampleError(f"flow needs frames of {MIN_FRAME_PIXELS} pixels a side. Set short_side in `decode`")
-            order = [*windows.indices[:, 0], windows.indices[-1, 1]]
-            return estimate(np.stack([cv2.cvtColor(windows.rows[index], cv2.COLOR_RGB2GRAY) for index in order]))
+            grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in windows.rows])
+            return estimate(grey, windows.indices)
 
         return compute

@@ -28,6 +28,7 @@ class Heatmaps(WholeStream):
     """PoseC3D's volumes: (T, joints or limbs or both, size, size) in [0, 1]."""
 
     version = 1
+    mixes_samples = True
     corrections = 1
     takes = ("pose", "skeleton", "arrays")
     gives = "heatmaps"

@@ -43,6 +43,8 @@ class PoseOperator(Transform):
 class TopDownOperator(PoseOperator):
     """A network reads each person's joints from a crop round their box."""
 
+    mixes_samples = True
+
     follow_joints: bool = True
 
     def batch_size(self, device: Device) -> int:

@@ -15,6 +15,7 @@ from reelmill_extractors.video.settings import FrameSettings
 class FrameSource(FrameSettings, Source):
     corrections = 1
     reads_image_folders = True
+    mixes_samples = True
 
     def why_outdated(self, earlier: Earlier) -> str | None:
         from reelmill_extractors.video.outdated import fault_in_frames
@@ -53,9 +54,13 @@ class Decode(FrameSource, ArraySource):
         return None if self.decoder == "decord" and earlier.path.is_file() else super().why_outdated(earlier)
 
     def setup(self, device: Device, weights: dict[str, Path]) -> Read:
-        return self.starting_at(0, device)
+        return self._reader(0, device)
 
-    def starting_at(self, first_row: int, device: Device) -> Read:
+    def starting_at(self, first_row: int, device: Device) -> Read | None:
+        # A subclass with a `read` of its own may count the rows, or drop some.
+        return self._reader(first_row, device) if type(self).read is Decode.read else None
+
+    def _reader(self, first_row: int, device: Device) -> Read:
         own = self.model_copy()
         own._threads = device.threads
         own._first_row = first_row

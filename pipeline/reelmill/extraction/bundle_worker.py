@@ -1,7 +1,7 @@
 """Doing a bundle of jobs. While one is computed, the next ones come down from a bucket, and the last goes up."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from reelmill.errors import SourceChangedError
 from reelmill.extraction.bundles import Bundle
 from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
 from reelmill.extraction.shipping import Shipment, with_weights_at_hand
+from reelmill.extraction.side_by_side import compute_side_by_side
 from reelmill.extraction.worker import Worker
 from reelmill.operators import Device
 from reelmill.sources.fetching import drop_copy, fetched, is_to_fetch
@@ -54,13 +55,12 @@ class BundleWorker:
     def run(self, bundle: Bundle) -> list[JobResult]:
         worker = self._worker
         if not is_remote(self._store.root) and not any(is_to_fetch(job.item) for job in bundle.jobs):
-            return [worker.run(job) for job in bundle.jobs]
+            return compute_side_by_side(map(worker.lacking, bundle.jobs), worker)
         pool = ThreadPoolExecutor(FETCHES_AT_ONCE)
-        try:
+        with ExitStack() as copies:
+            copies.callback(pool.shutdown, wait=False, cancel_futures=True)
             ahead = [(pool.submit(worker.lacking, job), pool.submit(self._fetch, job)) for job in bundle.jobs]
-            results = [self._compute(job.result(), item) for job, item in ahead]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            results = compute_side_by_side((self._arrived(job.result(), item, copies) for job, item in ahead), worker)
         with self._store.writing():
             self._uploads.finish()
         return results
@@ -85,15 +85,13 @@ class BundleWorker:
             return job.item
         return fetched(job.item, own_scratch(self._scratch), self._beat)
 
-    def _compute(self, job: Job, arriving: Future[Item]) -> JobResult:
+    def _arrived(self, job: Job, arriving: Future[Item], copies: ExitStack) -> Job | JobResult:
         try:
             item = arriving.result()
         except SourceChangedError as error:
             return JobResult(dict.fromkeys(job.stored(self._stages), Failure(str(error), is_lasting=False)))
-        try:
-            return self._worker.compute(replace(job, item=item))
-        finally:
-            drop_copy(item, own_scratch(self._scratch))
+        copies.callback(drop_copy, item, own_scratch(self._scratch))
+        return replace(job, item=item)
 
     def _beat(self) -> None:
         self._fetched_blocks += 1

@@ -1,4 +1,4 @@
-"""Handing a worker several small jobs at once, so that it can fetch ahead, and waits less for the driver."""
+"""Handing a worker several small jobs at once, so that it can fetch ahead, share batches, and wait less."""
 
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -10,9 +10,9 @@ from reelmill.operators import Device
 
 MAX_JOBS = 16
 MAX_BYTES = 32 * 10**6
-# So many bundles must be left for each worker. A delay to hide is worth a less even end.
-REMOTE_ROUNDS = 2
-LOCAL_ROUNDS = 64
+# So many bundles must be left for each worker. A delay to hide, or a GPU to fill, is worth a less even end.
+FEW_ROUNDS = 2
+MANY_ROUNDS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Bundler:
     def __init__(self, schedule: Schedule, workers: Callable[[], int], is_remote: bool) -> None:
         self._schedule = schedule
         self._workers = workers
-        self._rounds = REMOTE_ROUNDS if is_remote else LOCAL_ROUNDS
+        self._is_remote = is_remote
         self._suspects = deque[Job]()
 
     def waiting(self) -> int:
@@ -39,7 +39,8 @@ class Bundler:
     def take(self, device: Device) -> Bundle | None:
         if self._suspects and (device.is_gpu or not self._schedule.is_for_gpus(self._suspects[0])):
             return Bundle((self._suspects.popleft(),))
-        most_jobs = min(MAX_JOBS, max(1, self._schedule.waiting() // (self._rounds * max(1, self._workers()))))
+        rounds = FEW_ROUNDS if self._is_remote or device.is_gpu else MANY_ROUNDS
+        most_jobs = min(MAX_JOBS, max(1, self._schedule.waiting() // (rounds * max(1, self._workers()))))
         jobs: list[Job] = []
         size_bytes = 0
         while len(jobs) < most_jobs and size_bytes < MAX_BYTES and (job := self._schedule.take(device)):

@@ -74,6 +74,9 @@ class Job:
             chain.append(earlier)
         return chain
 
+    def roots(self, stages: dict[str, ResolvedStage]) -> list[str]:
+        return list(dict.fromkeys(self.chain(name, stages)[-1] for name in self.stages))
+
     def side_inputs(self, name: str, stages: dict[str, ResolvedStage]) -> list[str]:
         """The stored stages that must be whole before this one can begin."""
         computed = [each for each in self.chain(name, stages) if each in self.stages]

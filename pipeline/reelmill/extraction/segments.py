@@ -62,7 +62,7 @@ def find_segmentation(job: Job, stages: Stages, store: Store, segment_rows: int)
         if all(_windows(job, name, stages)):
             by_root.setdefault(job.chain(name, stages)[-1], []).append(name)
     for root, names in by_root.items():
-        if names != [root] and (segments := round(_guessed_rows(job, stages[root], store) / segment_rows)) > 1:
+        if names != [root] and (segments := round(guessed_rows(job, stages[root], store) / segment_rows)) > 1:
             files = [
                 (SegmentFiles(store, stages[name].key, job.item.content), boundaries(job, name, stages, segment_rows))
                 for name in names
@@ -79,7 +79,8 @@ def _is_finished(files: list[tuple[SegmentFiles, Callable[[int], int]]], first: 
     return all(each.hold(row_of(first), None if stop is None else row_of(stop)) for each, row_of in files)
 
 
-def _guessed_rows(job: Job, root: ResolvedStage, store: Store) -> int:
+def guessed_rows(job: Job, root: ResolvedStage, store: Store) -> int:
+    """Or 0, where that is not known."""
     if root.name not in job.stages:
         is_there = store.has_stream(root.key, job.item.content)
         return len(open_stream(store.stream(root.key, job.item.content))) if is_there else 0

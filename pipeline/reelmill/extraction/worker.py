@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from reelmill.errors import AbsentError, DamagedStreamError, SampleError, SourceChangedError, UserError
 from reelmill.executors.gpus import blaming_a_broken_gpu
 from reelmill.extraction.jobs import Job, JobResult, ResolvedStage
-from reelmill.extraction.segments import find_segmentation, first_rows
+from reelmill.extraction.segments import find_segmentation, first_rows, guessed_rows
+from reelmill.extraction.shared_batches import SharedBatches
 from reelmill.extraction.stage_runner import JobContext, StageRunner
-from reelmill.operators import Compute, Device, KeyedSource, Read, Source, Transform
+from reelmill.operators import Compute, Device, KeyedSource, Operator, Read, Source, Transform
 from reelmill.sources.items import Item
 from reelmill.storage.remote import is_remote
 from reelmill.store.failures import Failure
@@ -28,6 +30,8 @@ from reelmill.utils.files import Stamp
 START_UP = "(start-up)"
 JOINING = "(joining)"
 BLOCKS_AHEAD = 8
+# A longer sample fills half of a batch by itself, and several of them would take much memory.
+MAX_SHARING_ROWS = 128
 
 
 class Worker:
@@ -50,7 +54,9 @@ class Worker:
         # Rises whenever anything gets done. A supervisor watches it.
         self.heartbeat = 0
         self._functions: dict[str, Read | Compute] = {}
-        self._next_result = JobResult()
+        self._batches = SharedBatches()
+        # Seconds that the next result will report.
+        self._unreported: dict[str, float] = {}
 
     def prepare(self, job: Job) -> None:
         if job.is_join:
@@ -60,8 +66,29 @@ class Worker:
             if name not in self._functions and isinstance(stage.operator, Source | Transform):
                 started = time.perf_counter()
                 with blaming_a_broken_gpu(self._device):
-                    self._functions[name] = stage.operator.setup(self._device, stage.weights)
-                self._next_result.costs.seconds[START_UP] += time.perf_counter() - started
+                    self._functions[name] = self._set_up(stage.operator, stage.weights)
+                self._unreported[START_UP] = self._unreported.pop(START_UP, 0) + time.perf_counter() - started
+
+    def _set_up(self, operator: Source | Transform, weights: dict[str, Path]) -> Read | Compute:
+        if isinstance(operator, Transform) and self._mixes_samples(operator):
+            return self._batches.sharing(operator.setup(self._device, weights), operator.batch_size(self._device))
+        return operator.setup(self._device, weights)
+
+    def _mixes_samples(self, operator: Operator) -> bool:
+        """A CPU gains nothing, and its results would no longer be the same bit for bit in every run."""
+        is_sequential = isinstance(operator, Transform) and operator.is_sequential
+        return self._device.is_gpu and operator.mixes_samples and not is_sequential
+
+    def may_share_batches(self, job: Job) -> bool:
+        """Whether other threads may compute other such jobs at the same time."""
+        if job.segments or job.is_join or not job.stages:
+            return False
+        if not all(self._mixes_samples(self._stages[name].operator) for name in job.stages):
+            return False
+        roots = [self._stages[name] for name in job.roots(self._stages)]
+        with suppress(SampleError, UserError, OSError):
+            return all(0 < guessed_rows(job, root, self._store) <= MAX_SHARING_ROWS for root in roots)
+        return False
 
     def run(self, job: Job, limit_seconds: float = np.inf, reads: Mapping[str, Read] | None = None) -> JobResult:
         """A sample's faults come back in the result. Those that no sample is to blame for are raised.
@@ -78,8 +105,9 @@ class Worker:
 
     def compute(self, job: Job, limit_seconds: float = np.inf, reads: Mapping[str, Read] | None = None) -> JobResult:
         self.prepare(job)
-        result = self._next_result
-        self._next_result = JobResult()
+        result = JobResult()
+        if start_up_seconds := self._unreported.pop(START_UP, 0):
+            result.costs.seconds[START_UP] = start_up_seconds
         if job.is_join:
             self._join(job, result)
             return result
@@ -89,7 +117,7 @@ class Worker:
                 if self._segment_rows:
                     result.segmentation = find_segmentation(job, self._stages, self._store, self._segment_rows)
         if not result.segmentation:
-            for root in dict.fromkeys(job.chain(name, self._stages)[-1] for name in job.stages):
+            for root in job.roots(self._stages):
                 self._drive(job, root, result, limit_seconds, (reads or {}).get(root))
             # A bucket would charge a request for each look, so there `gc` does this.
             if not job.segments and not is_remote(self._store.root):

@@ -10,7 +10,7 @@ import numpy as np
 from reelmill.errors import MachineError
 from reelmill.streams import to_numpy
 from reelmill_extractors.flow.cpu.solver import CpuSolver
-from reelmill_extractors.flow.pairs import Estimator
+from reelmill_extractors.flow.pairs import Estimator, consecutive_pairs
 from reelmill_extractors.flow.settings import Tvl1Settings
 
 TOLERANCE_PIXELS = 0.02
@@ -33,7 +33,7 @@ def check_against_cpu(make: Callable[[Tvl1Settings], Estimator], settings: Tvl1S
     expected = np.zeros((*grey.shape[1:], 2), np.float32)
     CpuSolver((grey.shape[1], grey.shape[2]), settings).solve(grey[0], grey[1], expected)
     try:
-        found = to_numpy(make(settings)(grey))[0]
+        found = to_numpy(make(settings)(grey, consecutive_pairs(grey)))[0]
     except Exception as error:  # Triton's compiler and the driver raise many kinds.
         needs = "Triton needs a C compiler and Python's headers."
         raise MachineError(f"TV-L1 cannot run on {device} ({type(error).__name__}: {error}). {needs} {CURE}") from error

@@ -44,21 +44,20 @@ class GpuSolver:
         self._unknowns = 3 if settings.gamma else 2
         self._batch_pixels = MAX_BATCH_PIXELS
 
-    def __call__(self, grey: np.ndarray) -> Tensor:
-        """(N, H, W) uint8 -> (N - 1, H, W, 2) on the device. When memory runs out, batches are halved from then on."""
+    def __call__(self, grey: np.ndarray, pairs: np.ndarray) -> Tensor:
+        """An `Estimator` whose result stays on the device. When memory runs out, batches are halved from then on."""
         area = grey[0].size
         frames = torch.from_numpy(np.ascontiguousarray(grey)).to(self._device)
-        flow = torch.zeros(len(grey) - 1, *grey.shape[1:], 2, device=self._device)
-        pairs = moving_pairs(grey)
-        while len(pairs):
-            batch = pairs[: min(max(1, self._batch_pixels // area), MAX_BATCH_PAIRS)]
-            used = np.union1d(batch, batch + 1)
+        flow = torch.zeros(len(pairs), *grey.shape[1:], 2, device=self._device)
+        left = moving_pairs(grey, pairs)
+        while len(left):
+            batch = left[: min(max(1, self._batch_pixels // area), MAX_BATCH_PAIRS)]
+            used = np.unique(pairs[batch])
+            firsts = used.searchsorted(pairs[batch, 0])
             try:
                 with torch.cuda.device(self._device) if frames.is_cuda else nullcontext():
-                    flow[batch] = self._solve(
-                        frames[used], torch.as_tensor(used.searchsorted(batch), device=self._device)
-                    )
-                pairs = pairs[len(batch) :]
+                    flow[batch] = self._solve(frames[used], torch.as_tensor(firsts, device=self._device))
+                left = left[len(batch) :]
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
                     raise

@@ -32,15 +32,19 @@ def compare_with_cpu():
     first, second = probe_pair(23, 27)
     # One pair that converges late, one that needs no solve, and one that converges early.
     grey = np.stack([np.roll(first, 1, axis=1), second, second, second + (second % 7 == 0)])
+    pairs = np.array([[0, 1], [1, 2], [2, 3]])
     cases = (
         {"scales": 2, "warps": 2, "epsilon": 0.03, "inner_iterations": 4, "outer_iterations": 2},
         {"scales": 1, "warps": 1, "inner_iterations": 3, "outer_iterations": 2, "gamma": 0.2, "median_filter": 3},
     )
     for parameters in cases:
         expected = tvl1_flow(grey, **parameters)
-        found = GpuSolver(Tvl1Settings(**parameters), "cpu")(grey).numpy()
+        found = GpuSolver(Tvl1Settings(**parameters), "cpu")(grey, pairs).numpy()
         assert np.abs(expected[0]).mean() > 0.1
         assert np.abs(found - expected).mean() < 1e-3, parameters
+
+    # As when two videos share a batch.
+    assert np.array_equal(GpuSolver(Tvl1Settings(**parameters), "cpu")(grey, pairs[::2]).numpy(), found[::2])
 
     class ShortOfMemory(GpuSolver):
         def _solve(self, frames, firsts):
@@ -48,7 +52,7 @@ def compare_with_cpu():
                 raise torch.OutOfMemoryError
             return super()._solve(frames, firsts)
 
-    assert np.array_equal(ShortOfMemory(Tvl1Settings(**parameters), "cpu")(grey).numpy(), found)
+    assert np.array_equal(ShortOfMemory(Tvl1Settings(**parameters), "cpu")(grey, pairs).numpy(), found)
 
 
 def compile_for_ampere_and_hopper():
@@ -86,9 +90,9 @@ def test_kernels_compile_for_sm_80_and_sm_90():
 
 @pytest.mark.parametrize("error_pixels", [0.05, np.nan])
 def test_a_device_that_disagrees_with_the_cpu_is_refused(error_pixels):
-    check_against_cpu(lambda s: lambda grey: tvl1_flow(grey, backend="opencv", **vars(s)), Tvl1Settings(), "cuda")
+    check_against_cpu(lambda s: lambda grey, _: tvl1_flow(grey, backend="opencv", **vars(s)), Tvl1Settings(), "cuda")
     with pytest.raises(MachineError, match=r"px from the CPU's result.*device: cpu"):
-        check_against_cpu(lambda s: lambda grey: tvl1_flow(grey, **vars(s)) + error_pixels, Tvl1Settings(), "cuda")
+        check_against_cpu(lambda s: lambda grey, _: tvl1_flow(grey, **vars(s)) + error_pixels, Tvl1Settings(), "cuda")
 
 
 def test_the_gpu_benchmark_needs_few_libraries_and_its_peer_is_the_same_algorithm(project):
@@ -98,7 +102,7 @@ sys.modules.update(dict.fromkeys(["av", "cv2", "h5py", "pydantic", "ray", "rich"
 from reelmill_extractors.flow.gpu.check import check_against_cpu
 script = runpy.run_path({str(Path(__file__).parents[4] / "benchmarks/gpu.py")!r})
 settings = script["Tvl1Settings"]()
-check_against_cpu(lambda s: lambda grey: script["eager_tvl1"](script["torch"].tensor(grey), s), settings, "eager")
+check_against_cpu(lambda s: lambda grey, _: script["eager_tvl1"](script["torch"].tensor(grey), s), settings, "eager")
 print(script["drawn_frames"]().shape)
 """
     assert project.python("-c", script).stdout == "(65, 256, 340)\n"
