@@ -4,7 +4,7 @@ import errno
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,13 +114,17 @@ def is_repeat(packet: av.Packet) -> bool:
 
 
 def decoded_packets(
-    track: av.VideoStream | av.AudioStream, on_damage: OnDamage, skipped: range = range(0)
+    track: av.VideoStream | av.AudioStream, on_damage: OnDamage, skipped: int = 0
 ) -> Iterator[tuple[av.Packet, list[Any]]]:
-    """Each packet that can be decoded, with the frames that it completes. Those come in display order."""
+    """Each packet that can be decoded, with the frames that it completes. Those come in display order.
+
+    So many packets are `skipped` after the first one.
+    """
     container = container_of(track)
     packets = container.demux(track)
+    packets = chain(islice(packets, 1), islice(packets, skipped, None))
     seen_keyframe = False
-    for number in count():
+    while True:
         with _listening(on_damage):
             try:
                 packet = next(packets, None)
@@ -130,7 +134,7 @@ def decoded_packets(
                 # A WAV that was written to a pipe states no length, so its last packet always looks short.
                 if packet.is_corrupt and container.format.name != "wav":
                     on_damage("a packet is cut short or corrupt")
-                frames: list[Any] = [] if is_repeat(packet) or number in skipped else packet.decode()
+                frames: list[Any] = [] if is_repeat(packet) else packet.decode()
             except av.FFmpegError as error:
                 if isinstance(error, MemoryError | OSError):
                     raise

@@ -20,7 +20,7 @@ from reelmill_extractors.video.images import timed_images
 from reelmill_extractors.video.interlacing import deinterlaced, stated_parity
 from reelmill_extractors.video.picture import Painter
 from reelmill_extractors.video.playback import Playback
-from reelmill_extractors.video.seeking import Skip, find_skip
+from reelmill_extractors.video.seeking import stamps_to_skip
 from reelmill_extractors.video.settings import FrameSettings
 from reelmill_extractors.video.threads import rechecked, spread_over_threads
 from reelmill_extractors.video.tracks import exact, start_of
@@ -47,15 +47,16 @@ def read_frames(
 ) -> Iterator[Rows]:
     on_damage = damage_handler(facts, settings.on_damage)
     is_file = not path.is_dir()
+    left_out = timing.NOTHING
     with ExitStack() as stack:
         frames: Frames
         if is_file:
             track = stack.enter_context(open_video(path, on_damage, painter_class.is_depth))
             playback = Playback(track)
-            may_skip = first_row and settings.on_damage == "fail" and not use_decord and not stated_parity(track)
-            frames = playback.frames(
-                on_damage, _skip_to(first_row, path, settings, playback, track) if may_skip else None
-            )
+            if first_row and settings.on_damage == "fail" and not use_decord and not stated_parity(track):
+                playback.skip(_stamps_before(first_row, path, settings, playback, track))
+                left_out = playback.left_out
+            frames = playback.frames(on_damage)
             # What threads make of a damaged frame differs from run to run.
             if settings.on_damage == "fail" and spread_over_threads(track, threads):
                 # PyAV 18.1.0 and 19.0.0 hang if they free a decoder while one of its threads is logging.
@@ -79,7 +80,7 @@ def read_frames(
         facts["frame_size"] = painter.size
 
         paint: Callable[[Any], np.ndarray] = painter.paint
-        first_seconds = first.start
+        first_seconds = first.start - left_out.seconds
         if is_file and use_decord:
             # decord hides damage, so PyAV reads the file through first.
             for _ in frames:
@@ -87,17 +88,20 @@ def read_frames(
             frames = decord_frames(path, painter.size)
             paint = np.asarray
             first_seconds = Fraction(0)
-        frames = _counted(frames, period, facts)
+        frames = _counted(frames, period, facts, left_out)
         if is_file and not use_decord and not painter.is_depth:
             both_fields = (settings.fps or 0) * period >= ROWS_FOR_BOTH_FIELDS
             frames = deinterlaced(frames, both_fields, stated_parity(track))
-        yield from _as_rows(frames, paint, painter.size, settings.fps, first_seconds, first_row)
+        yield from _as_rows(frames, paint, painter.size, settings.fps, first_seconds, first_row, left_out.frames)
 
 
-def _skip_to(row: int, path: Path, settings: FrameSettings, playback: Playback, track: av.VideoStream) -> Skip:
+def _stamps_before(
+    row: int, path: Path, settings: FrameSettings, playback: Playback, track: av.VideoStream
+) -> list[int]:
     if not settings.fps:
-        return find_skip(path, most_frames=row)
-    return find_skip(path, most_seconds=row / settings.fps - playback.delay_of(start_of(track)) - SKIP_MARGIN_SECONDS)
+        return stamps_to_skip(path, most_frames=row)
+    seconds = row / settings.fps - playback.delay_of(start_of(track))
+    return stamps_to_skip(path, most_seconds=seconds - SKIP_MARGIN_SECONDS)
 
 
 def read_array(pictures: np.ndarray, fps: float, facts: Facts, settings: FrameSettings) -> Iterator[Rows]:
@@ -120,18 +124,18 @@ def _as_rows(
     fps: Fraction | None,
     first_seconds: Fraction,
     first_row: int = 0,
+    left_out_frames: int = 0,
 ) -> Iterator[Rows]:
-    if fps:
-        frames = timing.resampled(frames, fps)
+    rows = timing.resampled(frames, fps, first_row) if fps else islice(frames, first_row - left_out_frames, None)
     block_frames = min(BLOCK_BYTES // (3 * size[0] * size[1]) + 1, MAX_BLOCK_FRAMES)
-    return _blocks(_painted(islice(frames, first_row, None), paint), block_frames, first_seconds)
+    return _blocks(_painted(rows, paint), block_frames, first_seconds)
 
 
-def _counted(frames: Frames, period: Fraction, facts: Facts) -> Frames:
+def _counted(frames: Frames, period: Fraction, facts: Facts, left_out: timing.LeftOut = timing.NOTHING) -> Frames:
     """The native rate is the stated one if most frames keep to it, and otherwise the average."""
-    regular_count = 0
-    total_seconds = Fraction(0)
-    for count, shown in enumerate(frames, 1):
+    regular_count = left_out.regular_frames
+    total_seconds = left_out.seconds
+    for count, shown in enumerate(frames, left_out.frames + 1):
         seconds = shown.end - shown.start
         regular_count += seconds == period
         total_seconds += seconds

@@ -1,13 +1,12 @@
 """A video track's frames, each with the time at which a player shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import av
 
 from reelmill_extractors.video import timing, tracks
 from reelmill_extractors.video.container import OnDamage, container_of, decoded_packets, is_repeat
-from reelmill_extractors.video.seeking import Skip
 from reelmill_extractors.video.timing import Timed
 
 # What FFmpeg assumes for a raw stream that states no rate.
@@ -26,14 +25,23 @@ class Playback:
         self._latest: tuple[int, int] | None = None
         self._closing_duration = 0
         self._packet_count = 0
+        self._skipped_stamps: Sequence[int] = ()
+        self.left_out = timing.NOTHING
 
-    def frames(self, on_damage: OnDamage, skip: Skip | None = None) -> Iterator[Timed[av.VideoFrame]]:
-        """The first frame stands in for those that are skipped."""
+    def skip(self, stamps: Sequence[int]) -> None:
+        """Of the first packets, which have these timestamps, decode only one. It stands in for the last of them."""
+        if left_out := timing.left_out_before_last(stamps, self.period, self._tick):
+            self._skipped_stamps = stamps
+            self._packet_count = left_out.frames
+            self.left_out = left_out
+
+    def frames(self, on_damage: OnDamage) -> Iterator[Timed[av.VideoFrame]]:
         clock_may_jump = tracks.clock_may_jump(self._container)
-        continuous = timing.without_clock_jumps(self._stamped(on_damage, skip or Skip()), self.period, clock_may_jump)
+        continuous = timing.without_clock_jumps(self._stamped(on_damage), self.period, clock_may_jump)
         ordered = timing.with_sorted_times(continuous)
+        first_time = self._seconds(self._skipped_stamps[0]) if self._skipped_stamps else None
         previous = None
-        for shown in timing.on_display(ordered, self.period, self._tick, self.delay_of):
+        for shown in timing.on_display(ordered, self.period, self._tick, self.delay_of, first_time):
             if previous:
                 yield previous
             previous = shown
@@ -72,18 +80,16 @@ class Playback:
         seconds = duration * self._tick
         return seconds if MIN_STILL_PERIODS * self.period < seconds <= timing.MAX_GAP_SECONDS else self.period
 
-    def _stamped(self, on_damage: OnDamage, skip: Skip) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
+    def _stamped(self, on_damage: OnDamage) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
         frame = None
-        skipped_stamps = iter(skip.stamps)
+        stand_in_stamps = iter(self._skipped_stamps[-1:])
         repeats_frames = self._track.codec_context.name == "theora"
-        for packet, frames in decoded_packets(self._track, on_damage, skip.packets):
+        for packet, frames in decoded_packets(self._track, on_damage, self.left_out.frames):
             self.note(packet)
             if frame and repeats_frames and is_repeat(packet):
                 yield frame, self._seconds(packet.pts)
             for frame in frames:
-                yield frame, self._seconds(frame.pts)
-                for stamp in skipped_stamps:
-                    yield frame, self._seconds(stamp)
+                yield frame, self._seconds(next(stand_in_stamps, frame.pts))
 
     def _seconds(self, stamp: int | None) -> Fraction | None:
         return None if stamp is None else stamp * self._tick

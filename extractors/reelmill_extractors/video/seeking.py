@@ -5,12 +5,12 @@ number and its time, and a keyframe is trusted only if a trial shows that what f
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import islice
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import NoReturn
 
 import av
 
@@ -28,36 +28,31 @@ TRIAL_PACKETS = 24
 MIN_SKIPPED_PACKETS = 100
 
 
-class Skip(NamedTuple):
-    """The first packet is always decoded, since it may hold settings for all."""
+def stamps_to_skip(path: Path, most_frames: float = inf, most_seconds: Fraction | float = inf) -> list[int]:
+    """The sorted timestamps of the packets before a keyframe, or none where nothing can be proven.
 
-    packets: range = range(0)
-    # Their timestamps, in order.
-    stamps: tuple[int, ...] = ()
-
-
-def find_skip(path: Path, most_frames: float = inf, most_seconds: Fraction | float = inf) -> Skip:
-    """It ends before so many frames, or so long after the first. It is empty where nothing can be proven."""
+    They end before so many frames, or so long after the first. That one is still decoded, for the settings in it.
+    """
     try:
         with open_video(path, _refuse) as track:
             if container_of(track).format.name.split(",")[0] not in FORMATS or track.codec_context.name not in CODECS:
-                return Skip()
+                return []
             stamps, keyframes = _read_up_to(track, most_frames, most_seconds)
         if len(keyframes) < 3 or keyframes[0] or keyframes[-1] < MIN_SKIPPED_PACKETS or len(set(stamps)) < len(stamps):
-            return Skip()
+            return []
         earlier, start = keyframes[-2:]
         if stamps[0] != min(stamps) or max(stamps[:start]) > min(stamps[start:]):
-            return Skip()
+            return []
         direct = _trial(path, start, start, stamps)
         if [stamp for stamp, _ in direct] != sorted(stamps[start:])[: len(direct)] or not direct:
-            return Skip()
+            return []
         is_independent = direct == _trial(path, earlier, start, stamps)
     except (SampleError, av.FFmpegError):
-        return Skip()
-    return Skip(range(1, start), tuple(sorted(stamps[1:start]))) if is_independent else Skip()
+        return []
+    return sorted(stamps[:start]) if is_independent else []
 
 
-def _refuse(reason: str) -> None:
+def _refuse(reason: str) -> NoReturn:
     raise SampleError(reason)
 
 
@@ -67,50 +62,60 @@ def _read_up_to(
     """The timestamps up to well past the last keyframe that may be used, and the numbers of those keyframes."""
     stamps: list[int] = []
     keyframes = []
-    tick = tracks.exact(track.time_base)
+    most_ticks = float(most_seconds / (tracks.exact(track.time_base) or _refuse("it has no clock")))
     late_packets = 0
     known_settings = track.codec_context.extradata or b""
+    settings_in = _settings_finder(track)
     for packet in container_of(track).demux(track):
-        if late_packets > 2 * TRIAL_PACKETS or (packet.pts is None and not packet.size):
+        stamp = packet.pts
+        if late_packets > 2 * TRIAL_PACKETS or (stamp is None and not packet.size):
             break
-        if packet.pts is None or not packet.size or packet.is_discard or packet.is_corrupt:
+        if stamp is None or not packet.size or packet.is_discard or packet.is_corrupt:
             _refuse("a packet may not be a frame")
-        assert packet.pts is not None
         # No trial would show that settings were skipped, where videos have been joined.
         if not stamps:
             known_settings += bytes(packet)
-        elif packet.has_sidedata("new_extradata") or any(each not in known_settings for each in _settings_in(packet)):
+        elif _has_new_header(packet) or any(each not in known_settings for each in settings_in(packet)):
             _refuse("the decoder's settings change")
-        stamps.append(packet.pts)
-        is_late = len(stamps) > most_frames or (packet.pts - stamps[0]) * tick > most_seconds
-        late_packets += bool(is_late or late_packets)
-        if packet.is_keyframe and not late_packets:
+        stamps.append(stamp)
+        if late_packets or len(stamps) > most_frames or stamp - stamps[0] > most_ticks:
+            late_packets += 1
+        elif packet.is_keyframe:
             keyframes.append(len(stamps) - 1)
     return stamps, keyframes
 
 
-def _settings_in(packet: av.Packet) -> Iterator[bytes]:
-    """The parameter sets of H.264 and HEVC. A packet is a row of units, each after its length."""
-    codec = packet.stream.codec_context
+def _has_new_header(packet: av.Packet) -> bool:
+    # Asking by name costs as much as reading the packet.
+    return bool(list(packet.iter_sidedata())) and packet.has_sidedata("new_extradata")
+
+
+def _settings_finder(track: av.VideoStream) -> Callable[[av.Packet], Iterable[bytes]]:
+    """It gives the parameter sets of H.264 and HEVC. A packet is a row of units, each after its length."""
+    codec = track.codec_context
     if codec.name not in PARAMETER_SETS:
-        return
+        return lambda _: ()
     length_byte, shift, mask, kinds = PARAMETER_SETS[codec.name]
     header = codec.extradata or b""
     if len(header) <= length_byte or header[0] != 1:
         _refuse("its units are marked in another way")
     width = header[length_byte] % 4 + 1
-    rest = memoryview(packet)
-    while len(rest) > width:
-        stop = width + int.from_bytes(rest[:width])
-        if (rest[width] >> shift) & mask in kinds:
-            yield bytes(rest[width:stop])
-        rest = rest[stop:]
+
+    def settings_in(packet: av.Packet) -> Iterator[bytes]:
+        rest = memoryview(packet)
+        while len(rest) > width:
+            stop = width + int.from_bytes(rest[:width])
+            if (rest[width] >> shift) & mask in kinds:
+                yield bytes(rest[width:stop])
+            rest = rest[stop:]
+
+    return settings_in
 
 
 def _trial(path: Path, first_decoded: int, start: int, stamps: list[int]) -> list[tuple[int, bytes]]:
     """The timestamps and hashes of the first frames from packet `start` on."""
     with open_video(path, _refuse) as track:
-        frames = (frame for _, some in decoded_packets(track, _refuse, range(1, first_decoded)) for frame in some)
+        frames = (frame for _, some in decoded_packets(track, _refuse, max(first_decoded - 1, 0)) for frame in some)
         wanted = (frame for frame in _progressive(frames) if frame.pts is None or frame.pts >= stamps[start])
         return [(frame.pts or 0, _hash(frame)) for frame in islice(wanted, TRIAL_PACKETS)]
 

@@ -2,13 +2,15 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 from reelmill.errors import SampleError
 
 Frame = TypeVar("Frame")
+Time = TypeVar("Time", Fraction, int)
 
 # The most frames by which H.264 and HEVC may reorder.
 REORDER_DEPTH = 16
@@ -23,6 +25,18 @@ class Timed(NamedTuple, Generic[Frame]):
     frame: Frame
     start: Fraction
     end: Fraction
+
+
+class LeftOut(NamedTuple):
+    """The frames before the first one that is given."""
+
+    frames: int = 0
+    # Those that last exactly one period.
+    regular_frames: int = 0
+    seconds: Fraction = Fraction(0)
+
+
+NOTHING = LeftOut()
 
 
 def without_clock_jumps(
@@ -60,23 +74,24 @@ def with_sorted_times(frames: Iterable[tuple[Frame, Fraction]]) -> Iterator[tupl
 
 
 def on_display(
-    frames: Iterable[tuple[Frame, Fraction]], period: Fraction, tick: Fraction, delay_of: Callable[[Fraction], Fraction]
+    frames: Iterable[tuple[Frame, Fraction]],
+    period: Fraction,
+    tick: Fraction,
+    delay_of: Callable[[Fraction], Fraction],
+    first_time: Fraction | None = None,
 ) -> Iterator[Timed[Frame]]:
     """End each frame where the next begins. The last one lasts one period.
 
-    `delay_of` takes the first frame's timestamp, and gives the time at which that frame appears.
+    `delay_of` takes the first frame's timestamp, and gives the time at which that frame appears. If that frame has been
+    left out, its timestamp is `first_time`.
     """
     shown = None
-    first_time = delay = Fraction(0)
     for frame, time in frames:
         if shown is None:
-            first_time = time
-            start = delay = delay_of(time)
-        else:
-            # Undo rounding to the container's tick, which would make resampling stutter.
-            elapsed = time - first_time
-            regular = round(elapsed / period) * period
-            start = delay + (regular if abs(elapsed - regular) <= tick < period / 2 else elapsed)
+            origin = time if first_time is None else first_time
+            delay = delay_of(origin)
+        start = delay + _unrounded(time - origin, period, tick)
+        if shown:
             start = start if start > shown.start else shown.end
             yield shown._replace(end=start)
         shown = Timed(frame, start, start + period)
@@ -84,12 +99,30 @@ def on_display(
         yield shown
 
 
-def resampled(frames: Iterable[Timed[Frame]], fps: Fraction) -> Iterator[Timed[Frame]]:
+def _unrounded(elapsed: Time, period: Time, tick: Time) -> Time:
+    """Undo rounding to the container's tick, which would make resampling stutter."""
+    regular = round(elapsed / period) * period
+    return regular if abs(elapsed - regular) <= tick and 2 * tick < period else elapsed
+
+
+def left_out_before_last(stamps: Sequence[int], period: Fraction, tick: Fraction) -> LeftOut | None:
+    """What `on_display` makes of a video's first, sorted timestamps. None if it would have to mend or refuse any."""
+    # In this unit all times are whole numbers, which are many times as fast as fractions.
+    period_units, tick_units = (period / tick).as_integer_ratio()
+    unit = tick / tick_units
+    starts = [_unrounded((stamp - stamps[0]) * tick_units, period_units, tick_units) for stamp in stamps]
+    lengths = [end - start for start, end in pairwise(starts)]
+    if not lengths or min(lengths) <= 0 or max(lengths) * unit > MAX_GAP_SECONDS:
+        return None
+    return LeftOut(len(lengths), lengths.count(period_units), starts[-1] * unit)
+
+
+def resampled(frames: Iterable[Timed[Frame]], fps: Fraction, first_row: int = 0) -> Iterator[Timed[Frame]]:
     """Row k shows the frame that is on display just before (k + 1/2) / fps. A video always gives one row or more.
 
     Rows before the first frame show that frame.
     """
-    row = 0
+    row = first_row
     shown = None
     for shown in frames:
         while Fraction(2 * row + 1, 2) <= shown.end * fps:

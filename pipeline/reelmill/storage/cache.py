@@ -12,6 +12,7 @@ import secrets
 import shutil
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,11 +41,13 @@ STALE_SECONDS = 3600
 BLOCK_NAME = re.compile(r"[0-9a-f]{40}(\.[0-9a-f]{8})?")
 
 _unchecked_bytes = float("inf")
+# Every read needs the folder, and parsing its name would be a twentieth of a small one.
+_parsed = cache(Path)
 
 
 def cache_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "reelmill", "objects")
-    return Path(os.environ.get("REELMILL_CACHE") or usual).expanduser()
+    usual = f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/reelmill/objects"
+    return _parsed(os.environ.get("REELMILL_CACHE") or usual).expanduser()
 
 
 def limit_bytes() -> float:

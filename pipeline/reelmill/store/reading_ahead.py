@@ -30,10 +30,10 @@ class ReadAhead:
 
     def note(self, row: int) -> None:
         self._is_asked_for[row] = True
-        for following in range(row + 1, min(row + 1 + min(4 * self._reads, MOST_AHEAD), len(self._is_asked_for))):
-            if not self._is_asked_for[following]:
-                self._is_asked_for[following] = True
-                _fetcher(os.getpid()).add(self._store.stream(self._key, as_content(self._digests[following])))
+        stop = row + 1 + min(4 * self._reads, MOST_AHEAD)
+        while (following := self._is_asked_for.find(False, row, stop)) >= 0:
+            self._is_asked_for[following] = True
+            _fetcher(os.getpid()).add(self._store.stream(self._key, as_content(self._digests[following])))
         self._reads += 1
 
 

@@ -10,6 +10,7 @@ from reelmill.operators import Device
 from reelmill.streams import concatenate
 from reelmill_extractors.video import seeking
 from reelmill_extractors.video.decode import Decode
+from reelmill_extractors.video.timing import MAX_GAP_SECONDS
 from tests.videos import drifting, write_video
 
 ENCODINGS = {
@@ -41,9 +42,34 @@ def test_a_late_start_gives_the_same_rows_and_skips_only_where_it_may(tmp_path, 
     codec, options, may_skip = ENCODINGS[name]
     ticks = np.cumsum(np.random.default_rng(0).integers(1, 4, 260)).tolist() if name == "closed.mkv" else None
     path = write_video(tmp_path / name, drifting(260, (1, 2), 64, 96), 30, codec, ticks, options)
-    assert may_skip in (None, len(seeking.find_skip(path, 200).packets) >= 150)
+    assert may_skip in (None, len(seeking.stamps_to_skip(path, 200)) >= 150)
     for fps in (None, 25, 60):
         assert_equals_the_end_of_the_whole(path, (149, 150, 151, 210, 259), fps=fps)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize("late_frame", [1, 70, 149, 150, 151, 999])
+def test_a_rate_that_is_steady_up_to_some_frame_gives_the_same_rows(tmp_path, suffix, late_frame):
+    """Matroska rounds these times to milliseconds."""
+    ticks = [7 + number + 2 * (number >= late_frame) for number in range(200)]
+    path = write_video(tmp_path / f"a.{suffix}", drifting(200), Fraction(30000, 1001), "libx264", ticks, {"g": "30"})
+    assert seeking.stamps_to_skip(path, 160)
+    for fps in (None, 25):
+        assert_equals_the_end_of_the_whole(path, (160, 199), fps=fps)
+
+
+def test_more_may_be_skipped_than_the_longest_gap_between_frames(tmp_path):
+    path = write_video(tmp_path / "a.mp4", drifting(200), Fraction(1, 40), "libx264", None, {"g": "30"})
+    assert len(seeking.stamps_to_skip(path, 160)) * 40 > MAX_GAP_SECONDS
+    assert_equals_the_end_of_the_whole(path, [160])
+
+
+def test_a_subclass_with_its_own_read_is_not_started_late():
+    class Halved(Decode):
+        def read(self, path, facts):
+            return (rows[::2] for rows in super().read(path, facts))
+
+    assert Halved().starting_at(200, Device()) is None
 
 
 def test_odd_files_give_the_same_rows(data, monkeypatch):
