@@ -48,6 +48,8 @@ def measure():
             path = Path(folder, "long.mp4")
             frames = looped(path, length)
             pieces = min(length // PIECE_FRAMES, MOST_PIECES)
+            # The first frames load the scaler.
+            read_pieces(path, 100, 1)
             whole_seconds, _ = timed(read_pieces, path, frames, 1)
             seconds.append(timed(read_pieces, path, frames, pieces)[0] / frames)
         yield f"{frames:,} frames in {pieces} pieces: {seconds[-1] * frames / whole_seconds:.2f} times one pass"

@@ -26,6 +26,7 @@ from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts, Rows
 from reelmill.utils.ahead import read_ahead
 from reelmill.utils.files import Stamp
+from reelmill.utils.memory import keep_freed_memory
 
 START_UP = "(start-up)"
 JOINING = "(joining)"
@@ -46,6 +47,7 @@ class Worker:
         output: Store | None = None,
     ) -> None:
         """With `segment_rows`, a long job is handed back to be cut up. Results go to `output`, or to `store`."""
+        keep_freed_memory()
         self._stages = stages
         self._store = store
         self._device = device

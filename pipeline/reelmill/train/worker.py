@@ -14,11 +14,13 @@ from reelmill.store.layout import Store
 from reelmill.train.data.cache import DataCache
 from reelmill.train.task import Fit, FitContext
 from reelmill.utils.files import atomically
+from reelmill.utils.memory import keep_freed_memory
 from reelmill.workspace.reader import Features
 
 
 class TrainingWorker:
     def __init__(self, config: Config, device: Device, memory_bytes: int) -> None:
+        keep_freed_memory()
         self._store = Store(config.store)
         self._device = device
         self._data = DataCache(Features(config), memory_bytes, self._beat)
