@@ -13,6 +13,7 @@ BENCHMARKS = (
     "i3d",
     "networks",
     "pose",
+    "operators",
     "coco",
     "following",
     "heatmaps",

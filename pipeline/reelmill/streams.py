@@ -133,5 +133,7 @@ def quantise(values: Array, bound: float) -> Array:
 
 
 def dequantise(codes: Array, bound: float) -> Array:
-    # Adding zero turns -0.0 into the 0.0 that comes back from the store.
-    return codes * (bound / INT8_LIMIT) + 0.0
+    values = codes * (bound / INT8_LIMIT)
+    # This turns -0.0 into the 0.0 that comes back from the store.
+    values += 0.0
+    return values

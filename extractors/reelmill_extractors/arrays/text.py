@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ SEPARATORS = ";\t|, "
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")
 # A spreadsheet's last row may sum up the others.
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|min|max|std):?", re.IGNORECASE)
+DIGIT = re.compile(r"\d")
 MISSING = ("", "na", "n/a", "#n/a", "null")
 
 Line = tuple[int, list[str]]
@@ -32,9 +34,19 @@ def _number(cell: str) -> float | None:
         return None
 
 
+def _numbers(cells: list[str]) -> list[float | None]:
+    try:
+        return list(map(float, cells))
+    except ValueError:
+        return list(map(_number, cells))
+
+
 def _length(cells: list[str]) -> int:
     """Spreadsheets pad rows with empty cells."""
-    return max((index for index, cell in enumerate(cells, 1) if cell), default=0)
+    length = len(cells)
+    while length and not cells[length - 1]:
+        length -= 1
+    return length
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -48,7 +60,7 @@ def _is_data(cells: list[str]) -> bool:
 
 def _separator(text: str) -> str:
     """As in the middle line of numbers."""
-    with_digits = [line for line in text.splitlines() if re.search(r"\d", line) and not line.startswith("#")]
+    with_digits = [line for line in text.splitlines() if DIGIT.search(line) and not line.startswith("#")]
     middle = with_digits[len(with_digits) // 2].strip() if with_digits else ""
     for separator in SEPARATORS:
         if separator in middle:
@@ -77,9 +89,8 @@ def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
     body = _without_totals(lines[first:])
     _check_rows(body, width, titles)
 
-    parsed = []
-    for column in range(width):
-        parsed.append([_number(cells[column]) for _, cells in body])
+    texts = [[cells[column] for _, cells in body] for column in range(width)]
+    parsed = [_numbers(cells) for cells in texts]
     left_out = _left_out(titles, body, parsed) if columns is None else {}
     if isinstance(columns, list):
         picked = _named(titles, columns)
@@ -93,7 +104,7 @@ def read_numbers(path: Path, columns: ColumnChoice, facts: Facts) -> np.ndarray:
             )
     if not picked:
         raise SampleError(f"none of its columns ({listing(titles)}) seems to be a reading. List some in `columns`")
-    _check_commas([cells[column] for _, cells in body for column in picked])
+    _check_commas(cell for column in picked if "," in "".join(texts[column]) for cell in texts[column])
 
     facts["columns"] = [titles[column].casefold() for column in picked] if titles else None
     facts["left_out"] = {}
@@ -160,7 +171,7 @@ def _named(titles: list[str], columns: list[str]) -> list[int]:
     return [folded.index(column.casefold()) for column in columns]
 
 
-def _check_commas(cells: list[str]) -> None:
+def _check_commas(cells: Iterable[str]) -> None:
     """1,234 may be a thousand or little over one. Any comma that cannot group thousands settles it."""
     with_commas = [cell for cell in cells if "," in cell]
     if with_commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in with_commas):

@@ -47,6 +47,8 @@ class Family(NamedTuple):
     text_padding: str | None = None
     # Whether it works with another number of frames than it was trained with.
     takes_any_frames: bool = False
+    # A pattern for the names of its convolutional parts that can be traced, and so take the fast path.
+    fused_parts: str | None = None
 
     def frames(self, config: ModelConfig) -> int | None:
         found: Any = config
@@ -70,7 +72,7 @@ FAMILIES = {
     "vit": Family("ViT", first_token),
     "swin": Family("Swin", pooled),
     "convnext": Family("ConvNeXt", pooled),
-    "resnet": Family("ResNet", pooled),
+    "resnet": Family("ResNet", pooled, fused_parts=r"embedder\.embedder|encoder\.stages\.\d+"),
 }
 
 

@@ -1,5 +1,6 @@
 """Loading and running transformers' image and video models."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,13 +29,14 @@ class HubNetwork:
         # Checkpoints differ in whether they keep a pooler that nothing reads.
         unused = ("pooler.dense.weight", "pooler.dense.bias") if self._family.pool is first_token else ()
         model_class = _class_of(folder, config)
-        self._model = load_model(folder, model_class, "model", unused, refuses_spare_weights=True).to(
-            device, self._dtype
-        )
+        self._model = load_model(folder, model_class, "model", unused, refuses_spare_weights=True)
         self._processor = load_processor(folder, getattr(transformers, self._family.processor), "processor")
         self.frames = self._family.frames(self._model.config.to_dict())
         is_plain = type(self._model) is transformers.MODEL_MAPPING[type(self._model.config)]
         self._plain_model = self._model if is_plain else self._model.base_model
+        if self._family.fused_parts:
+            _fuse_parts(self._plain_model, self._family.fused_parts)
+        self._model.to(device, self._dtype)
         self._classifier = getattr(self._model, "classifier", None)
         if self._classifier is not None:
             # What its classifier would get is its authors' pooling.
@@ -77,6 +79,15 @@ class HubNetwork:
             return Head(list(texts), weight, np.zeros(len(weight), np.float32), float(self._model.logit_scale.exp()))
 
         return encode
+
+
+def _fuse_parts(model: nn.Module, pattern: str) -> None:
+    # Other families need not load Numba.
+    from reelmill_extractors.networks.fusing import fused
+
+    for name, part in list(model.named_modules()):
+        if re.fullmatch(pattern, name):
+            model.set_submodule(name, fused(part))
 
 
 def _class_of(folder: Path, config: dict[str, Any]) -> Any:

@@ -17,7 +17,7 @@ from reelmill_extractors.networks.winograd import WinogradConv
 # By oneDNN's names.
 Activation = Literal["none", "relu", "swish"]
 
-# The Numba kernels use one thread. Beyond this many, oneDNN's parallel convolution wins.
+# The Numba kernels share out only large layers. Beyond this many threads, oneDNN's parallel convolution wins.
 MAX_WINOGRAD_THREADS = 2
 MIN_WINOGRAD_CHANNELS = 16
 # With fewer tiles in a batch, reading Winograd's fourfold weights costs more than it saves.
@@ -129,7 +129,9 @@ class Conv(nn.Module):
             weight = self.weight.float().reshape(*self.weight.shape[:2], -1, *self.weight.shape[-2:])
             prepared["winograd"] = self._winograd(weight.numpy(), self.bias.float().numpy(), self.activation == "relu")
         y = empty_maps(x, len(self.bias), self._result_size(x))
-        prepared["winograd"](as_clips(x), None if shortcut is None else as_clips(shortcut), as_clips(y))
+        prepared["winograd"](
+            as_clips(x), None if shortcut is None else as_clips(shortcut), as_clips(y), torch.get_num_threads()
+        )
         return y if self.activation == "relu" else self._activated(y)
 
     def _by_onednn(self, x: Tensor, shortcut: Tensor | None) -> Tensor:

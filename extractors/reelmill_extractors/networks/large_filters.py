@@ -41,12 +41,12 @@ class WinogradStem:
         self._convolve = WinogradConv(by_block, bias, has_relu)
         self._padding = padding
 
-    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray) -> None:
+    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray, threads: int = 1) -> None:
         """(B, T, H, W, C) -> (B, T', H', W', C')."""
         size = [length + TAPS - 1 for length in result.shape[1:4]]
         blocks = np.zeros((len(x), *size, BLOCK**3 * x.shape[4]), x.dtype)
         _to_blocks(x, self._padding, blocks)
-        self._convolve(blocks, shortcut, result)
+        self._convolve(blocks, shortcut, result, threads)
 
 
 class WinogradWide:
@@ -57,9 +57,9 @@ class WinogradWide:
         even = np.pad(weight, [(0, 0), (0, 0), (0, 0), (0, 1), (0, 1)])
         self._convolve = WinogradConv(_quarters(even, 3, 1), bias, has_relu)
 
-    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray) -> None:
+    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray, threads: int = 1) -> None:
         """(B, 1, H, W, C) -> (B, 1, H, W, C')."""
-        self._convolve(_quarters(np.pad(x, [(0, 0), (0, 0), (3, 4), (3, 4), (0, 0)]), 2, 4), shortcut, result)
+        self._convolve(_quarters(np.pad(x, [(0, 0), (0, 0), (3, 4), (3, 4), (0, 0)]), 2, 4), shortcut, result, threads)
 
 
 def _quarters(array: np.ndarray, height_axis: int, channel_axis: int) -> np.ndarray:

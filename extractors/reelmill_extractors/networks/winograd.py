@@ -6,7 +6,10 @@ Tiles go through all three steps in groups, so that what lies between the steps 
 """
 
 import math
+import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,8 @@ BLOCK_ROWS = 6
 PANEL = 2 * LANES
 # A row is one tile of one frame.
 GROUP_ROWS = 48
+# About half a millisecond. Less would not pay for waking it.
+MIN_PRODUCTS_A_THREAD = 40_000_000
 # A filter is evaluated at these and at infinity, and scaled.
 ROOTS = np.array([0, 1, -1, 2, -2])
 SCALES = np.array([6, -4, -4, 1, 1]) / 24
@@ -170,14 +175,15 @@ def _from_points(
 
 @kernel
 def _convolve(x: np.ndarray, filters: np.ndarray, plan: Any, finish: Any, result: np.ndarray, scratch: Any) -> None:
-    grid, padding, group = plan
+    """Of the groups of tiles, it does every `threads`th one from its `own` on."""
+    grid, padding, group, own, threads = plan
     points, products, patch = scratch
     lead_frames = padding[0]
     total = len(x) * grid[1] * grid[2]
-    for first in range(0, total, group):
+    for first in range(own * group, total, threads * group):
         tiles = range(first, min(first + group, total))
         # The frames of zeros on both sides move only when the last group is smaller.
-        if lead_frames and (first == 0 or len(tiles) < group):
+        if lead_frames and (first == own * group or len(tiles) < group):
             points[:, : len(tiles)] = 0
             points[:, (x.shape[1] + 1) * len(tiles) :] = 0
         _to_points(x, tiles, grid, padding, points, patch)
@@ -192,6 +198,12 @@ def _scratch(name: str, *shape: int) -> np.ndarray:
     if len(getattr(_per_thread, name, ())) < size:
         setattr(_per_thread, name, aligned_zeros(size))
     return getattr(_per_thread, name)[:size].reshape(shape)
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """They stay, and so does their scratch."""
+    return ThreadPoolExecutor()
 
 
 class WinogradConv:
@@ -215,15 +227,25 @@ class WinogradConv:
         self._bias = bias
         self._least = 0.0 if has_relu else -math.inf
 
-    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray) -> None:
+    def __call__(self, x: np.ndarray, shortcut: np.ndarray | None, result: np.ndarray, threads: int = 1) -> None:
         """(B, T, H, W, C) -> (B, T', H', W', C'). The bias and the `shortcut` are added before the ReLU."""
         _, frames, height, width, _ = result.shape
         grid = self._side, -(-height // self._side), -(-width // self._side)
         group = max(BLOCK_ROWS, GROUP_ROWS // frames)
         taps = self._filters.shape[2]
-        # An odd number of rows keeps the 36 points from sharing cache sets.
-        points = _scratch("points", POINTS, ((frames + taps - 1) * group + BLOCK_ROWS) | 1, x.shape[4])
-        products = _scratch("products", POINTS, (frames * group + BLOCK_ROWS) | 1, PANEL)
-        patch = _scratch("patch", POINTS, 1, LANES)
         finish = self._bias, result[:0] if shortcut is None else shortcut, self._least
-        _convolve(x, self._filters, (grid, self._padding, group), finish, result, (points, products, patch))
+        tiles = len(x) * grid[1] * grid[2]
+        threads = max(1, min(threads, tiles // group, tiles * frames * self._filters.size // MIN_PRODUCTS_A_THREAD))
+
+        def convolve(own: int) -> None:
+            # An odd number of rows keeps the 36 points from sharing cache sets.
+            points = _scratch("points", POINTS, ((frames + taps - 1) * group + BLOCK_ROWS) | 1, x.shape[4])
+            products = _scratch("products", POINTS, (frames * group + BLOCK_ROWS) | 1, PANEL)
+            patch = _scratch("patch", POINTS, 1, LANES)
+            plan = grid, self._padding, group, own, threads
+            _convolve(x, self._filters, plan, finish, result, (points, products, patch))
+
+        others = [_helpers(os.getpid()).submit(convolve, own) for own in range(1, threads)]
+        convolve(0)
+        for other in others:
+            other.result()

@@ -4,10 +4,12 @@ import sys
 
 from reelmill.errors import MachineError, StorageSettingsError, UserError
 from reelmill.utils.interrupts import stopping_on_signals
+from reelmill.utils.tuning import tune_own_process
 
 
 def main() -> None:
     with stopping_on_signals():
+        tune_own_process()
         # Only now, so that Ctrl-C is quiet from the first moment on.
         from reelmill.cli.app import app
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from reelmill.errors import UserError
 from reelmill.operators import Device
 from reelmill.storage.scratch import own_scratch
+from reelmill.utils.tuning import tune_own_process
 
 
 class Runner(Protocol):
@@ -43,6 +44,7 @@ class Actor:
     def __init__(
         self, make_runner: Callable[[Device], Runner], device: Device, home: str | None, crash_report: Path
     ) -> None:
+        tune_own_process()
         os.environ.update({"HOME": home} if home else {})
         # Ray does not say how a worker died. A segfault leaves this report, and a kill from outside leaves none.
         with suppress(OSError, UserError):

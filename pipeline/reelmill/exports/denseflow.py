@@ -1,19 +1,27 @@
 """mmaction2's raw frames: a JPEG for each frame, and two grey ones for each pair's flow."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from reelmill.executors.resources import usable_cpus
 from reelmill.exports.annotations import annotate, class_numbers
 from reelmill.exports.selection import Selection
 from reelmill.exports.writing import below, write_lines
 from reelmill.operators import Operator
+from reelmill.streams import Rows
+from reelmill.utils.ahead import read_ahead
 from reelmill.workspace.source_rows import source_rows
 
 # mmaction2 codes flow within this bound, in frames with this short side.
 BOUND_PIXELS = 20
 SHORT_SIDE = 256
+BLOCKS_AHEAD = 2
 QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 
@@ -29,14 +37,10 @@ def export(selection: Selection, folder: Path) -> None:
     frame_counts = {}
     for sample_id, blocks in selection.each(videos, len(names)):
         place = below(folder, f"frames/{names[sample_id]}/img").parent
-        for number, frame in enumerate((frame for rows in blocks for frame in rows.data), 1):
-            _write_jpeg(place / f"img_{number:05}.jpg", frame[..., ::-1])
         bound = _bound_pixels(selection.config.stages[flow.name].operator, flow[sample_id].shape[1:])
+        _write_all(blocks, partial(_write_frame, place))
         # The last row only repeats the one before.
-        for number, field in enumerate((field for rows in flow[sample_id][:-1].blocks() for field in rows.data), 1):
-            codes = (255 * (field.clip(-bound, bound) + bound) / (2 * bound)).round()
-            for index, axis in enumerate("xy"):
-                _write_jpeg(place / f"flow_{axis}_{number:05}.jpg", codes[..., index].astype(np.uint8))
+        _write_all(flow[sample_id][:-1].blocks(), partial(_write_flow, place, bound))
         frame_counts[sample_id] = len(flow[sample_id])
     for role in {video.role for video in annotations.videos.values()}:
         for kind, fewer in (("rgb", 0), ("flow", 1)):
@@ -58,6 +62,25 @@ def _bound_pixels(operator: Operator, row_shape: tuple[int, ...]) -> float:
     """Larger frames get the codes that they would have at the usual size, as far as their flow reaches."""
     in_proportion = BOUND_PIXELS * min(row_shape[:2]) / SHORT_SIDE
     return max(BOUND_PIXELS, min(in_proportion, operator.int8_bound(row_shape) or in_proportion))
+
+
+def _write_all(blocks: Iterator[Rows], write: Callable[[int, np.ndarray], None]) -> None:
+    """On every core. Rows are numbered from 1."""
+    number = 1
+    with ThreadPoolExecutor(usable_cpus()) as pool, closing(read_ahead(blocks, BLOCKS_AHEAD)) as arriving:
+        for rows in arriving:
+            list(pool.map(write, range(number, number + len(rows)), rows.data))
+            number += len(rows)
+
+
+def _write_frame(place: Path, number: int, frame: np.ndarray) -> None:
+    _write_jpeg(place / f"img_{number:05}.jpg", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+
+
+def _write_flow(place: Path, bound: float, number: int, field: np.ndarray) -> None:
+    codes = (255 * (field.clip(-bound, bound) + bound) / (2 * bound)).round().astype(np.uint8)
+    for axis, plane in zip("xy", cv2.split(codes), strict=True):
+        _write_jpeg(place / f"flow_{axis}_{number:05}.jpg", plane)
 
 
 def _write_jpeg(path: Path, image: np.ndarray) -> None:

@@ -97,7 +97,10 @@ def _compute(
     has_delays = is_remote(store.root) or any(is_to_fetch(job.item) for job in plan.jobs)
     bundler = Bundler(schedule, lambda: len(devices()), has_delays)
     if pool:
-        reports = None if bucket_folder else Path(scratch) if is_remote(store.root) else store.temp_folder
+        # Nodes that share only a bucket each keep their own.
+        reports = None if bucket_folder else Path(scratch)
+        if not is_remote(store.root):
+            reports = store.temp_folder
         supervisor = Supervisor(
             pool, make_worker, settings.stall_seconds, Bundle.needs, reports, _may_be_node, Bundle.has_several
         )

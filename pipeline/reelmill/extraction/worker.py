@@ -26,7 +26,7 @@ from reelmill.store.stream_file import open_stream
 from reelmill.streams import Facts, Rows
 from reelmill.utils.ahead import read_ahead
 from reelmill.utils.files import Stamp
-from reelmill.utils.memory import keep_freed_memory
+from reelmill.utils.tuning import keep_freed_memory
 
 START_UP = "(start-up)"
 JOINING = "(joining)"

@@ -129,7 +129,7 @@ def is_remote(path: object) -> TypeGuard[RemotePath]:
     return isinstance(path, RemotePath)
 
 
-def changed(path: RemotePath) -> OSError:
+def changed(path: RemotePath | str) -> OSError:
     return OSError(errno.ESTALE, "it was replaced while it was being read", str(path))
 
 

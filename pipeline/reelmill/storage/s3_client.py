@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from reelmill.errors import DeniedError, StorageSettingsError
+from reelmill.storage.remote import changed
 from reelmill.storage.retrying import PassingError
 
 CONNECTIONS = 64
@@ -110,7 +111,7 @@ def _meaning(code: str, status: int, url: str, bucket: str, is_writing: bool) ->
     if status == 404:
         return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
     if status in (412, 416):
-        return OSError(errno.ESTALE, "it was replaced while it was being read", url)
+        return changed(url)
     if status in (401, 403) and is_writing:
         return DeniedError(
             f'These credentials may not write to the bucket "{bucket}". Allow them s3:PutObject and s3:DeleteObject, '

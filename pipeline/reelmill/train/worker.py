@@ -14,7 +14,7 @@ from reelmill.store.layout import Store
 from reelmill.train.data.cache import DataCache
 from reelmill.train.task import Fit, FitContext
 from reelmill.utils.files import atomically
-from reelmill.utils.memory import keep_freed_memory
+from reelmill.utils.tuning import keep_freed_memory
 from reelmill.workspace.reader import Features
 
 

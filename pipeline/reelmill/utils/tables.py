@@ -70,10 +70,11 @@ def split_rows(path: Path, text: str, separator: str, keep_blank: bool = False) 
     """Each row that is not empty, with its line number. With `keep_blank`, also rows of empty cells."""
     # A quote that is never closed takes this last line into its cell.
     reader = csv.reader(io.StringIO(f"{text}\n{END}"), delimiter=separator, skipinitialspace=True)
+    tidied = str.strip if text.isascii() else _tidied
     last_line = 0
     try:
         for cells in reader:
-            cells = [unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff") for cell in cells]
+            cells = list(map(tidied, cells))
             if cells == [END]:
                 return
             if cells and cells[-1].endswith(END):
@@ -83,6 +84,10 @@ def split_rows(path: Path, text: str, separator: str, keep_blank: bool = False) 
             last_line = reader.line_num
     except csv.Error as error:
         raise UserError(f"{path}:{last_line + 1}: {error}. Is a closing quote missing?") from None
+
+
+def _tidied(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
 
 
 def _body(path: Path, rows: Iterator[tuple[int, list[str]]], titles: list[str]) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reelmill_extractors.flow.histogram import direction_histogram
+from reelmill_extractors.flow.directions import direction_histogram
 from tests.project import FLOW, FRAMES
 from tests.videos import drifting
 

@@ -1,4 +1,5 @@
 import copy
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from reelmill_extractors.networks import winograd
 from reelmill_extractors.networks.arrays import as_clips, empty_maps
 from reelmill_extractors.networks.convolution import Conv, Geometry
 from reelmill_extractors.networks.large_filters import WinogradStem
@@ -37,6 +39,19 @@ def test_winograd_equals_direct_convolution(size, batch, inputs, outputs, has_sh
     convolve(as_clips(x), as_clips(shortcut) if has_shortcut else None, as_clips(result))
     expected = direct(x, weight, bias, padding=1)
     assert relative_error(result, (expected + shortcut).relu() if has_shortcut else expected) < 2e-5
+
+
+@given(st.tuples(st.integers(1, 9), st.integers(20, 45), st.integers(20, 45)), st.integers(2, 5))
+def test_several_threads_give_the_very_result_of_one(size, threads):
+    torch.manual_seed(0)
+    x = torch.randn(2, 16, *size)
+    convolve = WinogradConv(torch.randn(16, 16, 3, 3, 3).numpy(), torch.randn(16).numpy(), has_relu=False)
+    alone = empty_maps(x, 16, size)
+    shared = empty_maps(x, 16, size).fill_(torch.nan)
+    convolve(as_clips(x), None, as_clips(alone))
+    with patch.object(winograd, "MIN_PRODUCTS_A_THREAD", 1):
+        convolve(as_clips(x), None, as_clips(shared), threads)
+    assert torch.equal(alone, shared)
 
 
 @given(st.tuples(*[st.integers(7, 24)] * 3), st.integers(2, 3), st.tuples(*[st.integers(0, 3)] * 3))

@@ -6,7 +6,7 @@ from reelmill.config.schema import RunSettings
 from reelmill.errors import MachineError
 from reelmill.executors import gpus, resources
 from reelmill.operators import Device
-from reelmill_extractors.flow import histogram
+from reelmill_extractors.flow import directions
 from tests.project import FLOW, MOTION_STAGES
 
 ON_THE_CPU = MOTION_STAGES | {"flow": FLOW | {"backend": "opencv"}}
@@ -29,7 +29,7 @@ def test_a_broken_gpu_stops_the_run_and_blames_no_video(project, monkeypatch):
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
     monkeypatch.setattr(resources, "usable_gpus", lambda _: 1)
-    monkeypatch.setattr(histogram, "direction_histogram", fail)
+    monkeypatch.setattr(directions, "direction_histogram", fail)
     project.add("a.mp4")
     with pytest.raises(MachineError, match="The GPU does not work"):
         project.configure(ON_THE_CPU, run={"device": "cuda"}).run()

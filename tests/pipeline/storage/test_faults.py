@@ -104,15 +104,15 @@ def test_someone_who_may_only_read_can_plan_and_open(remote, monkeypatch):
 
 
 def test_an_outage_stops_the_run_and_blames_no_video(remote, bucket, proxy, monkeypatch):
-    from reelmill_extractors.flow import histogram
+    from reelmill_extractors.flow import directions
 
     def fail_from_now_on(*arguments):
         proxy.failing_share = 1
         return describe(*arguments)
 
-    describe = histogram.direction_histogram
+    describe = directions.direction_histogram
     monkeypatch.setattr(retrying, "PATIENCE_SECONDS", 0.3)
-    monkeypatch.setattr(histogram, "direction_histogram", fail_from_now_on)
+    monkeypatch.setattr(directions, "direction_histogram", fail_from_now_on)
     proxy.faults = ("throttle",)
     with pytest.raises(StorageError, match="has not worked"):
         remote.run()
