@@ -4,6 +4,7 @@ import re
 import secrets
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from operator import methodcaller
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
@@ -31,8 +32,11 @@ class Entry(NamedTuple):
 
     def open(self) -> IO[bytes]:
         """Unlike zipfile's own, this file seeks without reading."""
-        with open_stored(self.pack) as file:
-            return open_spliced([Extent(self.pack, self._find_start(file), self.size_bytes)], open_stored)
+        with ExitStack() as unless_handed_over:
+            file = unless_handed_over.enter_context(open_stored(self.pack))
+            extent = Extent(self.pack, self._find_start(file), self.size_bytes)
+            unless_handed_over.pop_all()
+        return open_spliced([extent], lambda _: file)
 
     def read_bytes(self) -> bytes:
         with open_stored(self.pack) as file:
