@@ -59,16 +59,22 @@ class OnnxDetector:
         if len(shapes) == 1 and shapes[0][:2] == (1, len(self._cells)) and shapes[0][-1] > 5:
             return self._from_cells(outputs[0][0])
         # mmdeploy's exports end with finished boxes, and their classes.
-        if len(shapes) == 2 and shapes[0] == (*shapes[1], 5):
+        # Its detectors with ReLUs, such as Faster R-CNN, want other pixels than these two.
+        if len(shapes) == 2 and shapes[0] == (*shapes[1], 5) and "Relu" not in self._network.operators:
             boxes, classes = outputs
             return boxes[(classes == PERSON) & (boxes[..., 4] > self._min_score)]
         raise UserError(
-            f"{self._path} is not a YOLOX detector, nor RTMDet: its outputs have the shapes {shapes}. "
+            f"{self._path} is not a YOLOX detector, nor RTMDet, by its layers and its outputs of the shapes {shapes}. "
             "Give a name from `reelmill weights`, or a model on the hub."
         )
 
     def _from_cells(self, predictions: np.ndarray) -> np.ndarray:
         """(cells, 5 + classes): the centre, the logarithm of the size, the chance of any object, and of each class."""
+        # Offsets from a cell are small. Centres in pixels lie all over the picture.
+        if np.median(predictions[:, :2]) > min(self._height, self._width) / 4:
+            raise UserError(
+                f"{self._path} gives boxes that are decoded already. Export YOLOX without --decode_in_inference."
+            )
         scores = predictions[:, 4] * predictions[:, 5 + PERSON]
         likely = scores > self._min_score
         cells = self._cells[likely]

@@ -58,6 +58,7 @@ class CropEstimator:
         flip_test: bool,
         device: Device,
         pixels: Pixels | None = None,
+        is_udp: bool = False,
     ) -> None:
         self._network = network
         self._crop_size = crop_size
@@ -67,7 +68,7 @@ class CropEstimator:
         self._batched = Batched(device, self._estimate, CROPS_AT_ONCE_ON_A_CPU)
         with torch.inference_mode():
             shapes = [each.shape for each in network(torch.zeros((1, 3, *crop_size[::-1]), device=device.name))]
-        maps = joint_maps_for(shapes, crop_size)
+        maps = joint_maps_for(shapes, crop_size, is_udp)
         if not maps:
             raise UserError(
                 f"{weights} is not a top-down pose model: its outputs, of the shapes {shapes}, are neither heatmaps "

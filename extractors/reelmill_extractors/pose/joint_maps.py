@@ -18,11 +18,11 @@ class JointMaps(Protocol):
         """(B, joints, 3): x and y in the crop's pixels, and the score."""
 
 
-def joint_maps_for(shapes: list[tuple[int, ...]], crop_size: list[int]) -> JointMaps | None:
+def joint_maps_for(shapes: list[tuple[int, ...]], crop_size: list[int], is_udp: bool = False) -> JointMaps | None:
     """From the shapes of the outputs for one crop."""
     width, height = crop_size
     if len(shapes) == 1 and len(shapes[0]) == 4 and shapes[0][2] * width == shapes[0][3] * height:
-        return Heatmaps(width / shapes[0][3])
+        return UdpHeatmaps(crop_size) if is_udp else Heatmaps(width / shapes[0][3])
     if [len(shape) for shape in shapes] == [3, 3] and shapes[0][1] == shapes[1][1]:
         for x in (0, 1):
             if shapes[x][2] * height == shapes[1 - x][2] * width:
@@ -43,6 +43,21 @@ class Heatmaps:
 
     def joints(self, outputs: Outputs) -> np.ndarray:
         return _peaks(outputs[0]) * (self._pixels_a_cell, self._pixels_a_cell, 1)
+
+
+class UdpHeatmaps:
+    """Those whose corner cells lie on the crop's corner pixels (Huang et al., 2020)."""
+
+    def __init__(self, crop_size: list[int]) -> None:
+        self._crop_size = crop_size
+
+    def unmirrored(self, outputs: Outputs) -> Outputs:
+        return [outputs[0][:, MIRRORED_JOINTS, :, ::-1]]
+
+    def joints(self, outputs: Outputs) -> np.ndarray:
+        width, height = self._crop_size
+        rows, columns = outputs[0].shape[2:]
+        return _peaks(outputs[0]) * ((width - 1) / (columns - 1), (height - 1) / (rows - 1), 1)
 
 
 class AxisScores:

@@ -18,9 +18,12 @@ class OnnxPose(TopDownOperator):
 
     version = 1
     layout = None
+    unkeyed_at = {"udp": False}
 
     boxes: Annotated[str, TAKES_BOXES]
     flip_test: bool = False
+    # For heatmaps that were trained with unbiased data processing, as ViTPose's are.
+    udp: bool = False
     # For a model that does not state it.
     crop_size: CropSize | None = None
     # How the model wants its pixels. The mean and std are in levels of 255, in the order of the channels.
@@ -47,4 +50,4 @@ class OnnxPose(TopDownOperator):
             return [np.concatenate(output) for output in zip(*network(crops), strict=True)]
 
         pixels = Pixels(self.mean, self.std, self.channels == "bgr")
-        return CropEstimator(maps, path, self.crop_size or own_size, self.flip_test, device, pixels)
+        return CropEstimator(maps, path, self.crop_size or own_size, self.flip_test, device, pixels, self.udp)

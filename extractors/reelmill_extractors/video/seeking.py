@@ -7,7 +7,7 @@ number and its time, and a keyframe is trusted only if a trial shows that what f
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from pathlib import Path
 from typing import NoReturn
@@ -115,7 +115,13 @@ def _settings_finder(track: av.VideoStream) -> Callable[[av.Packet], Iterable[by
 def _trial(path: Path, first_decoded: int, start: int, stamps: list[int]) -> list[tuple[int, bytes]]:
     """The timestamps and hashes of the first frames from packet `start` on."""
     with open_video(path, _refuse) as track:
+        frames: Iterator[av.VideoFrame]
         frames = (frame for _, some in decoded_packets(track, _refuse, max(first_decoded - 1, 0)) for frame in some)
+        first = next(frames, None)
+        # It stands in for what is skipped. After a keyframe of an open group, the decoder may put it later.
+        if first_decoded == start and (first is None or first.pts != stamps[0]):
+            _refuse("the first frame does not come first")
+        frames = chain([first] if first else [], frames)
         wanted = (frame for frame in _progressive(frames) if frame.pts is None or frame.pts >= stamps[start])
         return [(frame.pts or 0, _hash(frame)) for frame in islice(wanted, TRIAL_PACKETS)]
 

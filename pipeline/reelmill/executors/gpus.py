@@ -2,9 +2,10 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,14 @@ def usable_gpus(wish: str) -> int:
         cure = gpus.problem or "Check the driver and CUDA_VISIBLE_DEVICES."
         raise UserError(f"run.device is cuda, but torch finds no GPU. {cure}")
     return gpus.usable
+
+
+def gpu_chooser() -> Callable[[], None]:
+    """For a new thread to call. A notebook may have chosen its GPU, and torch keeps that choice for one thread only."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        return partial(torch.cuda.set_device, torch.cuda.current_device())
+    return lambda: None
 
 
 def _has_driver() -> bool:

@@ -149,6 +149,7 @@ def _inline(
     worker = make_worker(device)
     while bundler.waiting():
         if bundle := bundler.take(device):
+            worker.prepare(bundle)
             yield bundle, worker.run(bundle)
         else:
             time.sleep(BRIEF_SECONDS / 10)

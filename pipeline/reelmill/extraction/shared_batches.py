@@ -1,16 +1,16 @@
 """Filling an operator's batch from several jobs, each of which calls it from a thread of its own.
 
-Nothing waits for a batch to fill. Whoever finds the device free takes along what has come while it was busy.
+Nothing waits for a batch to fill. The oldest request takes along what has come while the device was busy.
 """
 
 import math
-import threading
-from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from reelmill.executors.gpus import gpu_chooser
 from reelmill.operators import Compute, Selection
 from reelmill.streams import Array
 from reelmill.windows import MAX_BATCH_VALUES, SideRows, Windows
@@ -19,56 +19,44 @@ from reelmill.windows import MAX_BATCH_VALUES, SideRows, Windows
 @dataclass(eq=False)
 class _Request:
     windows: Windows
-    result: Array | Selection | None = None
+    result: Future[Array | Selection] = field(default_factory=Future)
 
 
 class SharedBatches:
-    """One for each worker. Its operators run one at a time, so they need not mind threads."""
+    """One for each worker. Its operators all run in one thread, for which cuDNN keeps its plans."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._is_busy = False
+        self._thread = ThreadPoolExecutor(1, initializer=gpu_chooser())
 
     def sharing(self, compute: Compute, batch_size: int) -> Compute:
         waiting: list[_Request] = []
 
         def shared(windows: Windows) -> Array | Selection:
-            own = _Request(windows)
-            waiting.append(own)
-            self._in_turn(own, lambda: _serve(own, waiting, compute, batch_size))
-            assert own.result is not None
-            return own.result
+            request = _Request(windows)
+            waiting.append(request)
+            self._thread.submit(_serve, request, waiting, compute, batch_size)
+            return request.result.result()
 
         return shared
-
-    def _in_turn(self, request: _Request, serve: Callable[[], None]) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: request.result is not None or not self._is_busy)
-            if request.result is not None:
-                return
-            self._is_busy = True
-        try:
-            serve()
-        finally:
-            with self._changed:
-                self._is_busy = False
-                self._changed.notify_all()
 
 
 def _serve(own: _Request, waiting: list[_Request], compute: Compute, batch_size: int) -> None:
     waiting.remove(own)
+    if own.result.done():
+        return
     group = [own]
     for other in list(waiting):
-        if _fit_together([each.windows for each in (*group, other)], batch_size):
+        if not other.result.done() and _fit_together([each.windows for each in (*group, other)], batch_size):
             group.append(other)
     if len(group) > 1:
         # A fault is met again by the sample that has caused it, when that is computed alone.
         with suppress(Exception):
             _share_out(compute(_joined([each.windows for each in group])), group)
-            for other in group[1:]:
-                waiting.remove(other)
             return
-    own.result = compute(own.windows)
+    try:
+        own.result.set_result(compute(own.windows))
+    except BaseException as error:
+        own.result.set_exception(error)
 
 
 def _fit_together(parts: list[Windows], batch_size: int) -> bool:
@@ -97,5 +85,5 @@ def _share_out(data: Array | Selection, group: list[_Request]) -> None:
     start = 0
     for request in group:
         stop = start + len(request.windows)
-        request.result = data[start:stop]
+        request.result.set_result(data[start:stop])
         start = stop

@@ -11,7 +11,10 @@ JOBS_AT_ONCE = 8
 
 
 def compute_side_by_side(jobs: Iterable[Job | JobResult], worker: Worker) -> list[JobResult]:
-    """In order. A result stands for a job that has failed already. Jobs that cannot share batches run alone."""
+    """In order. A result stands for a job that has failed already. Jobs that cannot share batches run alone.
+
+    The worker must be prepared for all of them, since setting an operator up would disturb those that are running.
+    """
     started = time.perf_counter()
     results: dict[int, JobResult] = {}
     running: dict[int, tuple[Job, Future[JobResult]]] = {}
@@ -21,7 +24,6 @@ def compute_side_by_side(jobs: Iterable[Job | JobResult], worker: Worker) -> lis
             if isinstance(job, JobResult):
                 results[number] = job
             elif worker.may_share_batches(job):
-                worker.prepare(job)
                 running[number] = job, pool.submit(worker.compute, job)
             else:
                 wait(future for _, future in running.values())

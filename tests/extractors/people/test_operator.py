@@ -68,6 +68,20 @@ def test_an_export_with_finished_boxes_is_read_and_scaled_back(tmp_path):
     assert np.allclose(boxes, [[16, 16, 64, 80, 0.8]])
 
 
+class Decoded(nn.Module):
+    def forward(self, x):
+        centres = [(x * s, y * s) for s in (8, 16, 32) for y in range(64 // s) for x in range(64 // s)]
+        return torch.tensor([[[*centre, 20, 20, 0.9, 0.9] for centre in centres]]) + 0 * x.mean()
+
+
+@pytest.mark.parametrize(
+    ("network", "message"), [(Decoded(), "decoded already"), (nn.Sequential(nn.ReLU(), Finished()), "by its layers")]
+)
+def test_a_detector_that_only_has_the_same_shapes_is_refused(tmp_path, network, message):
+    with pytest.raises(UserError, match=message):
+        OnnxDetector(export(network, (1, 3, 64, 64), tmp_path / "a.onnx"), 0.3, Device())
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

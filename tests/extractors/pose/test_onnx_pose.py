@@ -50,6 +50,22 @@ def test_a_spot_is_found_where_it_lies_in_the_frame(tmp_path, order, flip_test):
     assert np.abs(joints[..., :2] - (70, 41)).max() < 1
 
 
+class UdpSpots(Spots):
+    def forward(self, crops):
+        return nn.functional.interpolate(self.redness(crops), (32, 24), mode="bilinear", align_corners=True)
+
+
+@pytest.mark.parametrize("flip_test", [False, True])
+def test_heatmaps_that_reach_the_corners_of_the_crop_need_udp(tmp_path, flip_test):
+    path = export(UdpSpots(), (1, 3, 128, 96), tmp_path / "a.onnx")
+    people = [(with_spot(110, 95), np.array([40, 10, 115, 105.0]))]
+    errors = [
+        np.abs(estimator(path, udp=udp, flip_test=flip_test)(people)[..., :2] - (110, 95)).max()
+        for udp in (True, False)
+    ]
+    assert errors[0] < 1.2 < 2 < errors[1]
+
+
 def test_a_model_of_bgr_gets_blue_first(tmp_path):
     estimate = estimator(export(Spots(), (1, 3, 128, 96), tmp_path / "a.onnx"), channels="bgr")
     frame = with_spot(60, 30) + with_spot(90, 60)[..., ::-1]

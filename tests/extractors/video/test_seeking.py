@@ -58,6 +58,19 @@ def test_a_rate_that_is_steady_up_to_some_frame_gives_the_same_rows(tmp_path, su
         assert_equals_the_end_of_the_whole(path, (160, 199), fps=fps)
 
 
+@pytest.mark.parametrize(
+    ("codec", "options"),
+    [
+        ("libx265", {"x265-params": "keyint=31:bframes=4:b-adapt=0:log-level=none"}),
+        ("libx264", {"x264-params": "keyint=30:open-gop=1"}),
+    ],
+)
+def test_open_groups_give_the_same_rows_from_every_keyframe(tmp_path, codec, options):
+    """Their counts of pictures wrap round, which moves the first frame among those after a skip."""
+    path = write_video(tmp_path / "a.mp4", drifting(420, (1, 2), 64, 96), 30, codec, None, options)
+    assert_equals_the_end_of_the_whole(path, range(135, 420, 30))
+
+
 def test_more_may_be_skipped_than_the_longest_gap_between_frames(tmp_path):
     path = write_video(tmp_path / "a.mp4", drifting(200), Fraction(1, 40), "libx264", None, {"g": "30"})
     assert len(seeking.stamps_to_skip(path, 160)) * 40 > MAX_GAP_SECONDS

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from reelmill.executors.resources import Allocation
-from reelmill.extraction import run, shared_batches
+from reelmill.extraction import run, shared_batches, stage_runner
 from reelmill.operators import Device
-from reelmill_extractors.flow import directions
 from tests.project import FLOW, FRAMES, MOTION, Project
 from tests.videos import drifting
 
@@ -63,13 +62,13 @@ def test_a_bad_video_fails_alone(project, run_as_on_a_gpu):
 
 
 def test_a_job_that_ran_out_of_memory_beside_others_is_done_alone(project, run_as_on_a_gpu, monkeypatch):
-    real = directions.direction_histogram
+    real = stage_runner.quantise
 
     def only_alone(*arguments):
         if threading.current_thread() is not threading.main_thread():
             raise MemoryError
         return real(*arguments)
 
-    monkeypatch.setattr(directions, "direction_histogram", only_alone)
+    monkeypatch.setattr(stage_runner, "quantise", only_alone)
     assert not run_as_on_a_gpu(add_clips(project).configure(STAGES)).failed
     assert len(project.open()["motion"]) == 12
