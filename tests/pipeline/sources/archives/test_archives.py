@@ -279,7 +279,7 @@ def test_the_scratch_folder_is_private_and_bounded(project, clips, monkeypatch, 
     run = {"scratch": "scratch", "scratch_gigabytes": 3 * len(clips[30]) / 1e9}
     configure(project, {name: WRITERS[name]({f"{n}.mp4": clip for n, clip in clips.items()})}, run=run)
     seen = []
-    work = Worker.run
+    work = Worker.compute
 
     def watched(worker, job):
         time.sleep(0.01)
@@ -289,7 +289,7 @@ def test_the_scratch_folder_is_private_and_bounded(project, clips, monkeypatch, 
         assert folder.stat().st_mode & 0o077 == 0
         return work(worker, job)
 
-    monkeypatch.setattr(Worker, "run", watched)
+    monkeypatch.setattr(Worker, "compute", watched)
     assert project.run().computed == 30
     assert not list((project.folder / "scratch").iterdir())
     assert [number for number, _ in seen] == sorted(clips, reverse=is_longest_first)
