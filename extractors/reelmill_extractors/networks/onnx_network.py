@@ -6,6 +6,7 @@ So the trunk, which is nearly all of the work, takes batches of any size, and ru
 import math
 import os
 import zipfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class OnnxNetwork:
             pictures = _picture_input(model, path)
             # The height and width, or 0 where the model takes any.
             self.size = [each.dim_value for each in pictures.type.tensor_type.shape.dim[2:]]
-            self.operators = {node.op_type for node in model.graph.node}
+            self.operators = Counter(node.op_type for node in model.graph.node)
             self._output_names = [each.name for each in model.graph.output]
             wants_trunk = device.is_gpu or precision != "float32" or _gains_on_a_cpu(model, device.threads)
             trunk, self._handed_over = _take_trunk(model, pictures.name, LAYERS if wants_trunk else {})

@@ -59,8 +59,9 @@ class OnnxDetector:
         if len(shapes) == 1 and shapes[0][:2] == (1, len(self._cells)) and shapes[0][-1] > 5:
             return self._from_cells(outputs[0][0])
         # mmdeploy's exports end with finished boxes, and their classes.
-        # Its detectors with ReLUs, such as Faster R-CNN, want other pixels than these two.
-        if len(shapes) == 2 and shapes[0] == (*shapes[1], 5) and "Relu" not in self._network.operators:
+        # Its detectors that are built on ReLUs, such as Faster R-CNN, want other pixels than these two.
+        is_built_on_relus = self._network.operators["Relu"] > self._network.operators["Sigmoid"]
+        if len(shapes) == 2 and shapes[0] == (*shapes[1], 5) and not is_built_on_relus:
             boxes, classes = outputs
             return boxes[(classes == PERSON) & (boxes[..., 4] > self._min_score)]
         raise UserError(
