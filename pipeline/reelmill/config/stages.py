@@ -1,6 +1,6 @@
 """The graph of stages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -10,7 +10,7 @@ from reelmill.config.validation import validate
 from reelmill.config.yaml_file import YamlFile
 from reelmill.errors import suggestion, with_all_faults
 from reelmill.operators import Consumer, Operator, SideInput, Source, Transform, WholeStream, installed_operators
-from reelmill.plugins import Operators
+from reelmill.plugins import Operators, plugin_of
 from reelmill.streams import Kind, PixelFrame, StreamType
 
 
@@ -43,6 +43,11 @@ def is_readable(name: str, stages: Stages) -> bool:
     if stage.is_stored:
         return True
     return isinstance(stage.operator, WholeStream) and stage.input is not None and is_readable(stage.input, stages)
+
+
+def installed_ops(stages: Iterable[Stage]) -> tuple[str, ...]:
+    """The operators that every node must have. A plugin's code travels with it."""
+    return tuple(stage.op for stage in stages if not plugin_of(stage.operator))
 
 
 def chain_to(name: str, stages: Stages) -> list[Stage]:

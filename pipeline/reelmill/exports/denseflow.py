@@ -34,13 +34,14 @@ def export(selection: Selection, folder: Path) -> None:
     videos = source_rows(
         selection.config, str(selection.config.stages[flow.name].input), {i: flow.samples[i] for i in names}
     )
+    threads = usable_cpus()
     frame_counts = {}
     for sample_id, blocks in selection.each(videos, len(names)):
         place = below(folder, f"frames/{names[sample_id]}/img").parent
         bound = _bound_pixels(selection.config.stages[flow.name].operator, flow[sample_id].shape[1:])
-        _write_all(blocks, partial(_write_frame, place))
+        _write_all(blocks, partial(_write_frame, place), threads)
         # The last row only repeats the one before.
-        _write_all(flow[sample_id][:-1].blocks(), partial(_write_flow, place, bound))
+        _write_all(flow[sample_id][:-1].blocks(), partial(_write_flow, place, bound), threads)
         frame_counts[sample_id] = len(flow[sample_id])
     for role in {video.role for video in annotations.videos.values()}:
         for kind, fewer in (("rgb", 0), ("flow", 1)):
@@ -64,10 +65,10 @@ def _bound_pixels(operator: Operator, row_shape: tuple[int, ...]) -> float:
     return max(BOUND_PIXELS, min(in_proportion, operator.int8_bound(row_shape) or in_proportion))
 
 
-def _write_all(blocks: Iterator[Rows], write: Callable[[int, np.ndarray], None]) -> None:
-    """On every core. Rows are numbered from 1."""
+def _write_all(blocks: Iterator[Rows], write: Callable[[int, np.ndarray], None], threads: int) -> None:
+    """Rows are numbered from 1."""
     number = 1
-    with ThreadPoolExecutor(usable_cpus()) as pool, closing(read_ahead(blocks, BLOCKS_AHEAD)) as arriving:
+    with ThreadPoolExecutor(threads) as pool, closing(read_ahead(blocks, BLOCKS_AHEAD)) as arriving:
         for rows in arriving:
             list(pool.map(write, range(number, number + len(rows)), rows.data))
             number += len(rows)

@@ -9,6 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from reelmill.config.stages import installed_ops
 from reelmill.errors import MachineError, StorageError, UserError, count
 from reelmill.executors.cluster import Cluster, check_one_place, connected
 from reelmill.executors.node_check import NodeCheck, with_sizes
@@ -27,7 +28,6 @@ from reelmill.extraction.schedule import Schedule
 from reelmill.extraction.shipping import ship_weights
 from reelmill.extraction.staging import Stager, is_packed
 from reelmill.operators import Device
-from reelmill.plugins import plugin_of
 from reelmill.sources.fetching import is_to_fetch
 from reelmill.storage.remote import is_remote
 from reelmill.storage.s3 import S3Path
@@ -97,10 +97,11 @@ def _compute(
     has_delays = is_remote(store.root) or any(is_to_fetch(job.item) for job in plan.jobs)
     bundler = Bundler(schedule, lambda: len(devices()), has_delays)
     if pool:
-        # Nodes that share only a bucket each keep their own.
-        reports = None if bucket_folder else Path(scratch)
         if not is_remote(store.root):
             reports = store.temp_folder
+        else:
+            # Nodes that share only a bucket each keep their own crash reports.
+            reports = None if bucket_folder else Path(scratch)
         supervisor = Supervisor(
             pool, make_worker, settings.stall_seconds, Bundle.needs, reports, _may_be_node, Bundle.has_several
         )
@@ -168,7 +169,7 @@ def _scratch_folder(plan: Plan, store: Store) -> tempfile.TemporaryDirectory[str
 def _node_check(plan: Plan, stages: dict[str, ResolvedStage], store: Store, scratch: str) -> NodeCheck:
     files = [job.item.path for job in plan.jobs if job.item.path and not job.item.packed and job.reads_source(stages)]
     weights = [path for stage in stages.values() for path in stage.weights.values()]
-    operators = tuple(stage.op for stage in stages.values() if not plugin_of(stage.operator))
+    operators = installed_ops(stages.values())
     assert store.temp_folder
     paths = files[:: len(files) // CHECKED_FILES + 1]
     # With a bucket, weights and unpacked files go through that.

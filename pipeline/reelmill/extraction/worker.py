@@ -57,7 +57,7 @@ class Worker:
         self.heartbeat = 0
         self._functions: dict[str, Read | Compute] = {}
         self._batches = SharedBatches()
-        # Seconds that the next result will report.
+        # Seconds that the next result will report. Of several threads, only one can pop them.
         self._unreported: dict[str, float] = {}
 
     def prepare(self, job: Job) -> None:

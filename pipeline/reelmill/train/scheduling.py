@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from reelmill.config import Config
+from reelmill.config.stages import installed_ops
 from reelmill.errors import MachineError, count
 from reelmill.executors.cluster import Cluster, connected
 from reelmill.executors.node_check import NodeCheck
@@ -17,7 +18,6 @@ from reelmill.executors.resources import allocate, usable_cpus, usable_memory_by
 from reelmill.executors.supervisor import Supervisor
 from reelmill.executors.worker_handle import Lost
 from reelmill.operators import Device
-from reelmill.plugins import plugin_of
 from reelmill.storage.remote import is_remote
 from reelmill.store.layout import Store
 from reelmill.store.leases import leased
@@ -53,7 +53,7 @@ def complete(config: Config, fits: Iterable[Fit], inline: bool, address: str | N
         own_store = stack.enter_context(leased(store))
         pool: Pool | None = None
         if address:
-            check = NodeCheck(own_store.temp_folder, {}, _operators(config), version("reelmill"))
+            check = NodeCheck(own_store.temp_folder, {}, installed_ops(config.stages.values()), version("reelmill"))
             settings = config.run.model_copy(update={"threads": config.run.threads or 1})
             pool = Cluster(stack.enter_context(connected(address)), settings, check)
             make_worker = partial(_make_worker, config, None)
@@ -91,7 +91,3 @@ def _missing(store: Store, fits: list[Fit]) -> list[Fit]:
         if store.fit(parent.digest).name not in present:
             missing[parent.digest] = parent
     return list(missing.values())
-
-
-def _operators(config: Config) -> tuple[str, ...]:
-    return tuple(stage.op for stage in config.stages.values() if not plugin_of(stage.operator))

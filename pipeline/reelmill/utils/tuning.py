@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+from functools import cache
 
 # Just under the most that glibc learns from.
 LARGEST_BLOCK_BYTES = 2**25 - 2**16
@@ -12,6 +13,7 @@ COLLECTIONS_BEFORE_A_FULL_ONE = 300
 OPENMP_SPINS = 10_000
 
 
+@cache
 def keep_freed_memory() -> None:
     """glibc keeps twice the largest block that was ever freed. Fresh pages would be a seventh of a network's time."""
     bytes(LARGEST_BLOCK_BYTES)
